@@ -137,10 +137,10 @@ def info(
     max_samples: MaxSamples = None,
 ) -> None:
     """Show a catalog's events, priors, labels, injections and coverage."""
-    from popdsl import api
+    from popdsl.api import inputs
     from popdsl.data.naming import run_of
 
-    catalog = api.catalog(data, exclude=exclude, max_samples=max_samples)
+    catalog = inputs.catalog(data, exclude=exclude, max_samples=max_samples)
     rows = [["event", "run", "samples", "covered", "label", "prior"]]
     for event in catalog.events:
         covered = catalog.coverage.contains(event.samples.source_frame()).mean()

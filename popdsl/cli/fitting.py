@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from popdsl import api
+from popdsl.api import fitting, inputs
 from popdsl.cli.console import err, out, printable
 from popdsl.cli.data import Exclude, MaxSamples
 from popdsl.cli.options import Data, ModelFile, Overwrite, check_output, open_data
@@ -53,12 +53,12 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Sample the posterior, measure the evidence, and write both to a result file."""
-    model = api.load(file)
+    model = inputs.load(file)
     output = output or Path(f"{file.stem}.nc")
     check_output(output, overwrite)
     catalog = open_data(model, data, exclude, max_samples)
     with _progress() as progress:
-        result = api.fit(
+        result = fitting.fit(
             model,
             catalog,
             guards=guard,
@@ -78,7 +78,7 @@ def summary(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a result's parameters, evidence, diagnostics and verdict."""
-    result = api.open_result(file)
+    result = inputs.open_result(file)
     if as_json:
         print(json.dumps(result.summary(), indent=1))
     else:
@@ -120,3 +120,6 @@ def _progress() -> Iterator[Callable[[str, float], None]]:
                 last = now
 
         yield report
+
+
+COMMANDS = (fit, summary)

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from popdsl.cli import data, fitting, models
+from popdsl.cli import analysis, data, fitting, models, predictions, sharing
 from popdsl.cli.console import err, printable
 from popdsl.errors import PopdslError, PopdslWarning
 
@@ -17,8 +17,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (models.check, fitting.fit, fitting.summary, models.loglike, models.simulate):
-    app.command()(command)
+for command in (
+    *models.COMMANDS,
+    *fitting.COMMANDS,
+    *predictions.COMMANDS,
+    *analysis.COMMANDS,
+    *sharing.COMMANDS,
+):
+    app.command()(command)  # type: ignore[type-var]
 app.add_typer(data.app, name="data")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from popdsl import api
+from popdsl.api import inputs, likelihood
 from popdsl.cli.console import err, out, printable
 from popdsl.cli.data import Exclude, MaxSamples, describe_catalog
 from popdsl.cli.options import Data, ModelFile, Overwrite, check_output, open_data
@@ -29,7 +29,7 @@ def check(
     failed = False
     for path in files:
         try:
-            out.print(printable(f"{path}: OK\n{check_file(api.model_path(path))}\n"))
+            out.print(printable(f"{path}: OK\n{check_file(inputs.model_path(path))}\n"))
         except PopdslError as fault:
             err.print(printable(f"{fault}\n"))
             failed = True
@@ -46,12 +46,12 @@ def loglike(
     max_samples: MaxSamples = None,
 ) -> None:
     """Print the likelihood and its Monte Carlo statistics at each point, as CSV. Guards are not applied."""
-    model = api.load(file)
+    model = inputs.load(file)
     points = _read_points(at, model)
     catalog = open_data(model, data, exclude, max_samples)
     if catalog.mock:
         err.print(printable(f"note: {catalog.name} is mock data"))
-    estimates = api.loglike(model, catalog, points)
+    estimates = likelihood.loglike(model, catalog, points)
     print(",".join(estimates._fields))
     for row in zip(*estimates, strict=True):
         print(",".join(f"{value:.10g}" for value in row))
@@ -72,14 +72,14 @@ def simulate(
     """Make a mock catalog, with selection effects and measurement errors."""
     from popdsl.data.store import save_catalog
 
-    model = api.load(file)
+    model = inputs.load(file)
     output = output or Path(f"{file.stem}-mock.h5")
     check_output(output, overwrite)
     columns = _read_points(at, model)
     if (rows := max(map(len, columns.values()), default=1)) != 1:
         raise PopdslError(f"{at}: has {rows} points, and a simulation needs exactly one")
     point = {name: values[0] for name, values in columns.items()}
-    catalog = api.mock_catalog(model, point, events, samples=samples, injections=injections, seed=seed)
+    catalog = likelihood.mock_catalog(model, point, events, samples=samples, injections=injections, seed=seed)
     save_catalog(catalog, output)
     describe_catalog(catalog)
     out.print(printable(f"Wrote mock data to {output}. Fit it with --data {output}"))
@@ -97,3 +97,6 @@ def _read_points(path: Path, model: "Model") -> "dict[str, NDArray]":
                 stacklevel=1,
             )
     return columns
+
+
+COMMANDS = (check, loglike, simulate)

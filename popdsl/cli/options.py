@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from popdsl import api
+from popdsl.api import inputs
 from popdsl.cli.console import err
 from popdsl.errors import PopdslError
 
@@ -33,11 +33,11 @@ def open_data(
 ) -> "Catalog":
     from popdsl.data.named import NAMED_SETS
 
-    source = api.default_data(model) if data is None else data
+    source = inputs.default_data(model) if data is None else data
     named = NAMED_SETS.get(source) if isinstance(source, str) else None
     if named and named.simulated and not named.path.exists():
         err.print(f"Simulating the mock data set {named.name}; it is kept for next time.")
-    return api.catalog(source, exclude=exclude, max_samples=max_samples)
+    return inputs.catalog(source, exclude=exclude, max_samples=max_samples)
 
 
 def check_output(path: Path, overwrite: bool) -> None:

@@ -109,6 +109,7 @@ class Catalog:
     coverage: Coverage
     mock: bool = False
     truth: Mapping[str, float] = field(default_factory=dict)  # the parameters of a mock catalog
+    recipe: tuple[str, int | None] | None = None  # the name or path that it was opened by, and `max_samples`
 
     @cached_property
     def fingerprint(self) -> str:

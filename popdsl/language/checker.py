@@ -1,6 +1,7 @@
 """Turns a program into a model, or into the list of everything that is wrong with it."""
 
 import graphlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from popdsl.algebra.build import symbol, truth
@@ -31,12 +32,12 @@ RESERVED = (
 )
 
 
-def load_model(path: Path) -> Model:
-    return check(assemble(read_source(path), path.parent))
+def load_model(path: Path, settings: Sequence[str] = ()) -> Model:
+    return check(assemble(read_source(path), path.parent, settings))
 
 
-def model_from_text(text: str, name: str = "<model>") -> Model:
-    return check(assemble(Source(name, text), Path()))
+def model_from_text(text: str, name: str = "<model>", settings: Sequence[str] = ()) -> Model:
+    return check(assemble(Source(name, text), Path(), settings))
 
 
 def check_file(path: Path) -> str:

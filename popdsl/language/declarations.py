@@ -1,7 +1,7 @@
 """Splices components and unrolls loops, declaring every name before any expression is read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +25,7 @@ class Body:
     """What the top level, a channel or an arm of a `mix` says."""
 
     is_arm: bool = False
+    is_unused: bool = False
     densities: list[Placed[syntax.Density]] = field(default_factory=list)
     mixes: list[tuple[Placed[syntax.JointMix], list["Body"]]] = field(default_factory=list)
     evolutions: list[Placed[syntax.Clause]] = field(default_factory=list)
@@ -37,7 +38,13 @@ class Body:
 class Override:
     written: syntax.Override
     scope: Scope
+    group: list[Declared | None]  # what each of its names turned out to be
+    position: int
     is_taken: bool = False
+
+    @property
+    def name(self) -> syntax.Name:
+        return self.written.names[self.position]
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Declarations:
         self.requirements: list[Placed[syntax.Clause]] = []
         self.headers: list[syntax.Text] = []
         self.guards: list[syntax.Clause] = []
+        self.cosmologies: list[Placed[syntax.Clause]] = []
         self.components: dict[str, syntax.Component] = {}
         self._spliced: set[str] = set()
         self._late: list[tuple[Scope, Declared]] = []
@@ -72,8 +80,10 @@ class Declarations:
             if isinstance(component, syntax.Component):
                 with self.reporting():
                     self._define(component)
-        self._declare_all(statements, Context(self.root, self.top, is_top=True))
+        settings = self._overrides([s.override for s in statements if isinstance(s, syntax.Set)], self.root)
+        self._declare_all(statements, Context(self.root, self.top, tuple(settings.items()), is_top=True))
         self._finish()
+        self._check_taken(settings, self.root, "the model")
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -91,7 +101,7 @@ class Declarations:
         for name, component in self.components.items():
             if name not in self._spliced and component.span.source is program.source:
                 scope = Scope(self.root, prefix=f"({name}).")
-                context = Context(scope, Body(), splicing=(name,))
+                context = Context(scope, Body(is_unused=True), splicing=(name,))
                 self._declare_all(component.body, context)
                 self._finish()
                 yield context.body
@@ -111,9 +121,13 @@ class Declarations:
         scope, body = context.scope, context.body
         inner = replace(context, is_top=False)
         match statement:
-            case syntax.Text() | syntax.Component() | syntax.Channel() | syntax.Clause(keyword="guard") if (
-                not context.is_top
-            ):
+            case (
+                syntax.Text()
+                | syntax.Component()
+                | syntax.Channel()
+                | syntax.Set()
+                | syntax.Clause(keyword="guard")
+            ) if not context.is_top:
                 keyword = getattr(statement, "keyword", type(statement).__name__.lower())
                 raise error(statement.span, f"`{keyword}` belongs at the top level of the file")
             case syntax.Param(is_rate=True) | syntax.Clause(keyword="evolution") if body.is_arm:
@@ -123,14 +137,20 @@ class Declarations:
                 self.headers.append(statement)
             case syntax.Clause(keyword="guard"):
                 self.guards.append(statement)
+            case syntax.Clause(keyword="cosmology"):
+                if body is not self.top and not body.is_unused:
+                    raise error(statement.span, "all channels share one `cosmology`", "move it above them")
+                self.cosmologies += [Placed(statement, scope)] * (body is self.top)
             case syntax.Clause(keyword=keyword):
                 (self.requirements if keyword == "require" else body.evolutions).append(
                     Placed(statement, scope)
                 )
             case syntax.Channel():
-                self._channel(statement)
+                self._channel(statement, context)
             case syntax.Param():
-                self._parameter(statement, context)
+                group: list[Declared | None] = [None] * len(statement.names)
+                for position in range(len(group)):
+                    self._parameter(statement, group, position, context)
             case syntax.Let(name=name):
                 full_name = None if scope.is_loop else scope.aliases(name.text)[-1][1]
                 self._bind(Declared(name, full_name, statement.expression, scope), scope)
@@ -154,7 +174,7 @@ class Declarations:
                     self._bind(Declared(statement.name, None, value, scope), turn)
                     self._declare_all(statement.body, replace(inner, scope=turn))
 
-    def _channel(self, channel: syntax.Channel) -> None:
+    def _channel(self, channel: syntax.Channel, context: Context) -> None:
         _check_plain(channel.name)
         for other, _ in self.channels:
             if other.name.text == channel.name.text:
@@ -162,16 +182,23 @@ class Declarations:
                 raise error(channel.name.span, message, "rename one", ("first defined", other.name.span))
         self.channels.append((channel, Body()))
         scope = Scope(self.root, prefix=f"{channel.name.text}.", is_channel=True)
-        self._declare_all(channel.body, Context(scope, self.channels[-1][1]))
+        self._declare_all(channel.body, Context(scope, self.channels[-1][1], _within(context, scope.prefix)))
 
-    def _parameter(self, parameter: syntax.Param, context: Context) -> None:
-        name, home = parameter.name, context.scope.outside_loops()
+    def _parameter(
+        self, parameter: syntax.Param, group: list[Declared | None], position: int, context: Context
+    ) -> None:
+        name, home = parameter.names[position], context.scope.outside_loops()
         setting, scope = parameter.setting, context.scope
+        size = (parameter.size, scope) if parameter.size else None
         overrides = [override for text, override in context.overrides if text == name.text]
         for override in overrides:
             override.is_taken = True
         if overrides:
             setting, scope = overrides[0].written.setting, overrides[0].scope
+            if written_size := overrides[0].written.size:
+                if not size:
+                    raise error(written_size.span, f"`{name.text}` is one number, and takes no length")
+                size = written_size, scope
         declared = Declared(
             name,
             home.aliases(name.text)[-1][1],
@@ -179,7 +206,13 @@ class Declarations:
             scope,
             is_parameter=True,
             is_free=bool(setting and setting.is_prior),
+            size=size,
+            group=overrides[0].group if overrides else group,
+            position=overrides[0].position if overrides else position,
         )
+        group[position] = declared
+        for override in overrides:
+            override.group[override.position] = declared
         if parameter.is_rate:
             context.body.rates.append(declared)
         if overrides and not declared.is_free and _mentions(declared.expression, name.text):
@@ -221,26 +254,32 @@ class Declarations:
         scope = Scope(context.scope.outside_loops(), prefix=prefix, used_at=context.scope.used_at or use.span)
         # An override is read where it is written; failing that, it sees the component's own names.
         reading = Scope(context.scope, fallback=scope, used_at=context.scope.used_at)
-        own: dict[str, Override] = {}
-        for written in use.overrides:
-            if own.setdefault(written.name.text, Override(written, reading)).written is not written:
-                self.errors.append(Diagnostic(written.name.span, f"`{written.name.text}` is set twice"))
-        inherited = [
-            (text.removeprefix(prefix), o) for text, o in context.overrides if text.startswith(prefix)
-        ]
+        own = self._overrides(use.overrides, reading)
         self._spliced.add(name)
         if not context.splicing:
             context.body.components.append(name)
-        overrides, splicing = (*inherited, *own.items()), (*context.splicing, name)
+        overrides, splicing = (*_within(context, prefix), *own.items()), (*context.splicing, name)
         self._declare_all(self.components[name].body, Context(scope, context.body, overrides, splicing))
+        self._check_taken(own, scope, f"`{name}`")
+
+    def _overrides(self, entries: Sequence[syntax.Override], reading: Scope) -> dict[str, Override]:
+        overrides: dict[str, Override] = {}
+        for written in entries:
+            group: list[Declared | None] = [None] * len(written.names)
+            for position, name in enumerate(written.names):
+                if name.text in overrides:
+                    self.errors.append(Diagnostic(name.span, f"`{name.text}` is set twice"))
+                overrides.setdefault(name.text, Override(written, reading, group, position))
+        return overrides
+
+    def _check_taken(self, overrides: dict[str, Override], scope: Scope, owner: str) -> None:
         parameters = [text for text, entry in scope.names.items() if getattr(entry, "is_parameter", False)]
-        for text, override in own.items():
+        for text, override in overrides.items():
             if not override.is_taken and not self.translator.quiet_about(text):
                 help = did_you_mean(
                     text, parameters, f"its parameters are: {', '.join(parameters) or 'none'}"
                 )
-                span = override.written.name.span
-                self.errors.append(Diagnostic(span, f"`{name}` has no parameter `{text}`", help))
+                self.errors.append(Diagnostic(override.name.span, f"{owner} has no parameter `{text}`", help))
 
     def _bind(self, binding: Declared | DeclaredFunction, scope: Scope) -> None:
         name = binding.name
@@ -284,6 +323,11 @@ class Declarations:
                 if place.find(text) is None:
                     place.names[text] = declared
         self._nested, self._late = [], []
+
+
+def _within(context: Context, prefix: str) -> tuple[tuple[str, Override], ...]:
+    """The overrides that reach into a channel or a component, by the names that they have there."""
+    return tuple((text.removeprefix(prefix), o) for text, o in context.overrides if text.startswith(prefix))
 
 
 def _check_plain(name: syntax.Name) -> None:

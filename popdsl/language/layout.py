@@ -12,7 +12,7 @@ CLOSERS = {"LPAR": "RPAR", "LSQB": "RSQB", "LBRACE": "RBRACE"}
 
 # These only ever start a statement, so a bracket or an operator left open before one is a mistake.
 STATEMENT_KEYWORDS = {"TITLE", "CITE", "DATA", "IMPORT", "COMPONENT", "CHANNEL", "PARAM", "RATE", "LET", "FN",
-                      "USE", "REQUIRE", "GUARD", "EVOLUTION", "FOR"}  # fmt: skip
+                      "USE", "REQUIRE", "GUARD", "EVOLUTION", "COSMOLOGY", "SET", "FOR"}  # fmt: skip
 
 
 def with_statement_ends(lexed: Iterable[Token]) -> Iterator[Token]:

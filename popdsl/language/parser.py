@@ -109,21 +109,23 @@ def _convert(source: Source, tree: Any, depth: int = 0) -> Any:
 
 def _node(rule: str, span: Span, parts: list[Any]) -> Any:
     match rule:
-        case "file" | "block" | "names" | "overrides" | "targets" | "expressions":
+        case "file" | "block" | "names" | "declared" | "overrides" | "targets" | "expressions":
             return tuple(parts)
-        case "condition" | "weight":
+        case "condition" | "weight" | "size":
             return parts[0]
         case "remainder":
             return None
         case "title" | "cite" | "data" | "import_":
             text = re.sub(r'\\(["\\])', r"\1", parts[0][1:-1])
             return syntax.Text(span=span, keyword=rule.rstrip("_"), text=text)
-        case "require" | "guard" | "evolution":
+        case "require" | "guard" | "evolution" | "cosmology":
             return syntax.Clause(span=span, keyword=str(rule), expression=parts[0])
         case "prior" | "fixed":
             return syntax.Setting(span=span, is_prior=rule == "prior", expression=parts[0])
-        case "param" | "rate":
-            return syntax.Param(span=span, name=parts[0], setting=parts[1], is_rate=rule == "rate")
+        case "rate":
+            return syntax.Param(span=span, names=(parts[0],), size=None, setting=parts[1], is_rate=True)
+        case "param":
+            parts.append(False)
         case "disjunction" | "conjunction" | "comparison" | "sum" | "product" | "power":
             return syntax.Chain(span=span, operands=tuple(parts[::2]), operators=tuple(map(str, parts[1::2])))
         case "mix" | "joint_mix":

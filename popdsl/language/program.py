@@ -1,12 +1,13 @@
 """A model file together with the definitions that it imports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from popdsl.errors import PopdslError
 from popdsl.files import MODELS
 from popdsl.language import syntax
-from popdsl.language.diagnostics import Diagnostic, ModelError, Source, did_you_mean
+from popdsl.language.diagnostics import Diagnostic, ModelError, Source, did_you_mean, error
 from popdsl.language.limits import MAX_FILE_BYTES, MAX_FILES
 from popdsl.language.parser import parse_file
 
@@ -22,13 +23,31 @@ class Program:
     errors: list[Diagnostic] = field(default_factory=list)
     dropped_names: set[str] = field(default_factory=set)
     lacks_import: bool = False
+    replaced: list[syntax.Statement] = field(default_factory=list)  # by settings from outside the file
 
     def self_contained_text(self) -> str:
         """The text, with the imported definitions in place of the imports."""
         text = self.source.text
-        for statement in reversed(_imports(self.statements)):
+        for statement in sorted([*_imports(self.statements), *self.replaced], key=lambda s: -s.span.start):
             text = text[: statement.span.start] + text[statement.span.end :]
-        return "\n\n".join([text.rstrip(), *(definition.span.text for definition in self.imported)]) + "\n"
+        added = [entry for entry in self.statements if entry.span.source is not self.source]
+        return "\n\n".join([text.rstrip(), *(entry.span.text for entry in [*added, *self.imported])]) + "\n"
+
+    def add_setting(self, setting: str) -> None:
+        """Adds a `set` statement, in place of any in the file for the same parameters."""
+        parsed = parse_file(Source("--set", f"set {setting}"))
+        if parsed.errors:
+            raise ModelError(parsed.errors)
+        new, *others = parsed.statements
+        if others:
+            raise error(others[0].span, "one --set changes one parameter", "give --set again for another")
+        stale = [old for old in self.statements if old.span.source is self.source and _sets(old) & _sets(new)]
+        self.replaced += stale
+        self.statements = (*(entry for entry in self.statements if entry not in stale), new)
+
+
+def _sets(statement: syntax.Statement) -> set[str]:
+    return {name.text for name in statement.override.names} if isinstance(statement, syntax.Set) else set()
 
 
 def read_source(path: Path, name: str | None = None) -> Source:
@@ -46,7 +65,7 @@ def read_source(path: Path, name: str | None = None) -> Source:
         raise PopdslError(f"{name}: cannot be read: {fault.strerror}") from None
 
 
-def assemble(source: Source, folder: Path) -> Program:
+def assemble(source: Source, folder: Path, settings: Sequence[str] = ()) -> Program:
     """Parse `source` and, once each, every file that it imports."""
     program = Program(source, folder)
     seen = {(folder / Path(source.name).name).resolve()}
@@ -70,6 +89,8 @@ def assemble(source: Source, folder: Path) -> Program:
                 program.lacks_import = True
     if program.errors and not program.statements:
         raise ModelError(program.errors)
+    for setting in settings:
+        program.add_setting(setting)
     return program
 
 

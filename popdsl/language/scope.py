@@ -8,7 +8,8 @@ from popdsl.algebra.graph import Node
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Span
 
-Meaning = Node | Distribution
+Vector = tuple[Node, ...]
+Meaning = Node | Distribution | Vector
 
 
 @dataclass(eq=False)
@@ -28,6 +29,10 @@ class Declared:
     scope: "Scope"  # where `expression` is read
     is_parameter: bool = False
     is_free: bool = False
+    size: "tuple[syntax.Expression, Scope] | None" = None  # of a vector, and where it is read
+    # The names that stand before the same `~`, and its own place among them.
+    group: "list[Declared | None]" = field(default_factory=list)
+    position: int = 0
 
 
 @dataclass(eq=False)

@@ -105,7 +105,8 @@ class Setting(Syntax):
 
 
 class Param(Statement):
-    name: Name
+    names: tuple[Name, ...]
+    size: Expression | None  # of a vector
     setting: Setting | None
     is_rate: bool = False
 
@@ -122,8 +123,13 @@ class Fn(Statement):
 
 
 class Override(Syntax):
-    name: Name
+    names: tuple[Name, ...]
+    size: Expression | None
     setting: Setting
+
+
+class Set(Statement):
+    override: Override
 
 
 class Use(Statement):
@@ -133,7 +139,7 @@ class Use(Statement):
 
 
 class Clause(Statement):
-    """`require`, `guard` or `evolution`."""
+    """`require`, `guard`, `evolution` or `cosmology`."""
 
     keyword: str
     expression: Expression

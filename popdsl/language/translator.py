@@ -112,7 +112,7 @@ class Translator:
 
     def distribution(self, expression: syntax.Expression, scope: Scope) -> Distribution:
         meaning = self.meaning(expression, scope)
-        if isinstance(meaning, Node):
+        if not isinstance(meaning, Shaped | Choice):
             help = "write `Density(...)` for a shape of your own, or `=` to fix a parameter"
             raise error(expression.span, "expected a distribution, found a number", help)
         return meaning
@@ -120,7 +120,7 @@ class Translator:
     def meaning(self, expression: syntax.Expression, scope: Scope) -> Meaning:
         with self.step(expression.span):
             meaning = getattr(self, f"_{type(expression).__name__.lower()}")(expression, scope)
-        if not isinstance(meaning, Node):
+        if isinstance(meaning, Shaped | Choice):
             budget = 5 * MAX_DISTRIBUTION_PARTS
             if next(islice(distributions.expressions(meaning), budget, None), None) is not None:
                 raise error(

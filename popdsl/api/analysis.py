@@ -1,0 +1,3 @@
+"""What can be read from a result."""
+
+__all__: list[str] = []
