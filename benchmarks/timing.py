@@ -43,3 +43,30 @@ def run_python(*arguments):
         time.perf_counter() - start,
         int(peak) / (1e9 if sys.platform == "darwin" else 1e6),
     )
+
+
+def exact_log_likelihood(likelihood):
+    """ln L from every weight in float64 on the processor, without staging, packing or short polynomials."""
+    from popdsl.compiler.execute import run_at
+    from popdsl.likelihood.fused import total_weight
+
+    points, model = likelihood.points, likelihood.model
+    weight, chunk = total_weight(model, points), 2**18
+    weigh = jax.jit(lambda values: run_at([weight], values)[0])
+
+    def log_likelihood(point):
+        sums = np.zeros(len(points.sizes))
+        for start in range(0, len(points), chunk):
+            rows = np.arange(start, min(start + chunk, len(points)))
+            columns = {
+                name: points.columns[name][np.resize(rows, chunk)] for name in weight.free - set(point)
+            }
+            with jax.default_device(jax.devices("cpu")[0]):
+                sums += np.bincount(points.segment[rows], weigh(point | columns)[: len(rows)], len(sums))
+        *events, selection = np.log(sums / points.totals.drawn) + points.totals.log_units
+        if model.is_scale_free:
+            return sum(events) - len(events) * selection
+        years = points.totals.analysis_time
+        return sum(events) + len(events) * np.log(years) - years * np.exp(selection)
+
+    return log_likelihood

@@ -1,5 +1,7 @@
 """Nested slice sampling on the exact likelihood: slow, but it shares no approximation with the other samplers."""
 
+from functools import partial
+
 import blackjax
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,7 @@ from jax.tree_util import Partial
 from scipy.special import logsumexp
 
 from popdsl.inference.problem import NoRoom, Problem, Report, Weighted, joined, new_key
+from popdsl.memo import remembered
 
 LIVE = 256
 _STEPS_PER_CALL = 32
@@ -37,7 +40,9 @@ def nested_sampling(problem: Problem, random: np.random.Generator, report: Repor
         and not state.integrator.logZ_live < state.integrator.logZ - 4
     ):
         report(f"nested sampling, ln Z = {state.integrator.logZ + np.log(volume):.1f} so far")
-        state, particles, made = _steps(log_likelihood, new_key(random), state)
+        state, particles, made = remembered(
+            "nested", (key := new_key(random), state), partial(_steps, log_likelihood, key, state)
+        )
         dead.append(particles)
         calls += int(made)
     particles = jax.tree.map(jnp.asarray, joined([*dead, state.particles]))

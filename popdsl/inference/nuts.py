@@ -1,5 +1,8 @@
 """Samples an approximate posterior with gradients, for models with too many parameters to do without."""
 
+from collections.abc import Callable
+from typing import Any
+
 import blackjax
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 
 from popdsl.inference.problem import FOCUS, Evaluated, NoRoom, Problem, Report, Visits, joined, new_key
 from popdsl.inference.proposal import Proposal
+from popdsl.memo import remembered
 
 _CHAINS, _WARMUP, _DRAWS, _MAX_DEPTH = 2, 200, 256, 8
 _GROUP = 32  # consecutive draws, many times the usual autocorrelation
@@ -34,7 +38,7 @@ class Nuts:
         self._warm_up()
 
     def approximation(self, x: NDArray) -> NDArray:
-        return np.array([_evaluate(self._smooth, row) for row in x])
+        return self._call("smooth", _evaluate, x)
 
     def settle(self) -> Proposal:
         visits = joined([self.advance() for _ in range(2 * self._effort)])
@@ -59,12 +63,16 @@ class Nuts:
         group = self._groups - 1 - np.arange(len(x)) // _GROUP
         return Visits(x, log_density + 0.5 * np.square(x).sum(1), group)
 
+    def _call(self, label: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        key = jax.tree.leaves(self._smooth), arguments
+        return remembered(label, key, lambda: jax.device_get(function(self._smooth, *arguments)))
+
     def _warm_up(self) -> None:
         self._tuning = []
         for chain, position in enumerate(self._positions):
             self._report("tuning NUTS")
-            self._positions[chain], tuning, calls = _adapt(
-                self._smooth, new_key(self._random), jnp.asarray(position)
+            self._positions[chain], tuning, calls = self._call(
+                "adapt", _adapt, new_key(self._random), jnp.asarray(position)
             )
             self._tuning.append(tuning)
             self.gradient_calls += int(calls)
@@ -74,7 +82,9 @@ class Nuts:
         for chain, tuning in enumerate(self._tuning):
             for _ in range(count // _GROUP):
                 self._report("sampling with NUTS")
-                *part, calls = _sample(self._smooth, new_key(self._random), self._positions[chain], tuning)
+                *part, calls = self._call(
+                    "nuts", _sample, new_key(self._random), self._positions[chain], tuning
+                )
                 self._positions[chain] = part[0][-1]
                 self.gradient_calls += int(calls)
                 parts.append(tuple(part))
@@ -86,8 +96,12 @@ def _log_density(log_likelihood: Partial, x: Array) -> Array:
 
 
 @jax.jit
-def _evaluate(log_likelihood: Partial, x: Array) -> Array:
+def _at(log_likelihood: Partial, x: Array) -> Array:
     return log_likelihood(x)
+
+
+def _evaluate(log_likelihood: Partial, x: NDArray) -> NDArray:
+    return np.array([_at(log_likelihood, row) for row in x])
 
 
 @jax.jit

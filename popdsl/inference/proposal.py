@@ -16,6 +16,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from popdsl.inference.problem import Evaluated, log_prior, new_key
+from popdsl.memo import remembered
 
 _HIDDEN, _PARTS = 96, 4
 _STEPS_PER_CALL, _BATCH, _EVALUATION_BATCH = 250, 192, 768
@@ -57,15 +58,16 @@ class Proposal:
         covered = self._standard(draws.x)
         steps = _STEPS_PER_CALL * int(np.clip(0.4 * len(self._mean), 2, 16))
         rates = (_LEARNING_RATE * np.cos(np.linspace(0, np.pi / 2, steps)) ** 2).astype(np.float32)
-        state = _OPTIMISER.init(self._network)
+        batches = []
         for chunk in rates.reshape(-1, _STEPS_PER_CALL):
             rows = random.integers(len(values), size=(len(chunk), _BATCH))
             # The blur keeps the network from learning single draws by heart.
             blurred = covered[random.integers(len(covered), size=(len(chunk), _BATCH // 3))]
             blurred += 0.15 * random.standard_normal(blurred.shape, dtype=np.float32)
-            self._network, state = _train(
-                self._network, state, (blurred, standard[rows], values[rows], chunk)
-            )
+            batches.append((blurred, standard[rows], values[rows], chunk))
+        self._network = remembered(
+            "proposal", (self._network, batches[0]), lambda: _trained(self._network, batches)
+        )
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[NDArray, NDArray]:
         """Independent draws, and their log density."""
@@ -100,6 +102,8 @@ def _initial(dimension: int, random: np.random.Generator) -> Network:
     return Network(*jax.tree.map(partial(jnp.asarray, dtype=np.float32), layers))
 
 
+# A GPU would round the products to three digits, and then the draws would not follow the density.
+@jax.default_matmul_precision("highest")
 def _conditionals(
     network: Network, x: Array, wanted: Array | slice = slice(None)
 ) -> tuple[Array, Array, Array]:
@@ -146,6 +150,13 @@ def _loss(network: Network, draws: Array, x: Array, log_posterior: Array) -> Arr
     at_draws, at_x = jnp.split(_log_density(network, jnp.concatenate([draws, x])), [len(draws)])
     residual = log_posterior - at_x
     return optax.huber_loss(residual - residual.mean()).mean() - 0.07 * at_draws.mean()
+
+
+def _trained(network: Network, batches: list[tuple]) -> Network:
+    state = _OPTIMISER.init(network)
+    for batch in batches:
+        network, state = _train(network, state, batch)
+    return network
 
 
 @jax.jit

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -104,7 +105,7 @@ class _Driver:
     def _both[T](self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Side by side. If one fails, or on Ctrl-C, the other stops at its next report."""
         with ThreadPoolExecutor(len(jobs)) as pool:
-            futures = [pool.submit(job) for job in jobs]
+            futures = [pool.submit(copy_context().run, job) for job in jobs]
             try:
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                     future.result()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from popdsl.algebra.build import ONE, add, exp, mul
 from popdsl.algebra.graph import Node, make
 from popdsl.compiler.density import channel_factors
+from popdsl.compiler.devices import Batched, replicated
 from popdsl.errors import PopdslError
 from popdsl.language.model import Model
 from popdsl.likelihood.estimate import Estimate, estimate
@@ -53,6 +54,11 @@ class Likelihood:
         self.model, self.points = model, points
         self._kernel = Kernel([total_weight(model, points)], points)
         self._function = jax.jit(partial(evaluate_total, self._kernel, model.is_scale_free))
+        self._batched = Batched(
+            lambda data, row: self._function(dict(zip(model.parameters, row, strict=False)), data),
+            len(points),
+            1,
+        )
 
     def __call__(self, parameters: Mapping[str, Array | float]) -> Estimate:
         if not jax.config.jax_enable_x64:
@@ -67,14 +73,16 @@ class Likelihood:
     def table(self, points: Mapping[str, ArrayLike]) -> Estimate:
         """An array of each statistic, with an entry for each point. NaN is raised as the fault that caused it."""
         columns = self.model.pick(points)
-        rows = zip(*np.broadcast_arrays(*columns.values(), [0.0]), strict=True)
-        estimates = []
-        for row in rows:
-            point = dict(zip(columns, map(float, row), strict=False))
-            estimates.append(jax.device_get(self(point)))
-            if np.isnan(estimates[-1].log_likelihood):
-                raise explain_nan(self.model, self.points, point)
-        return Estimate(*np.transpose(estimates))
+        # The last column stands in for the rows of a model with no parameters.
+        rows = np.stack(np.broadcast_arrays(*columns.values(), [0.0]), axis=-1, dtype=float)
+        estimates = self._batched(self._replicas, rows)
+        for row in rows[np.isnan(estimates.log_likelihood)]:
+            raise explain_nan(self.model, self.points, dict(zip(columns, row, strict=False)))
+        return estimates
+
+    @cached_property
+    def _replicas(self) -> Packed:
+        return replicated(self._kernel.data)
 
 
 def evaluate_total(kernel: Kernel, scale_free: bool, parameters: dict[str, Array], data: Packed) -> Estimate:

@@ -18,11 +18,12 @@ from numpy.typing import NDArray
 from popdsl.algebra.build import exp, mul
 from popdsl.algebra.graph import Node, fold, make, topological
 from popdsl.compiler.closure import TABLES
+from popdsl.compiler.devices import is_accelerated, only_if_any
 from popdsl.compiler.execute import DOUBLE, SINGLE, Double, run_at
 from popdsl.compiler.gradient import pull_back
 from popdsl.compiler.quadrature import COARSE
 from popdsl.compiler.staging import stage
-from popdsl.likelihood.packing import BLOCK, Packed, layout, pack, row_length
+from popdsl.likelihood.packing import ACCELERATOR_BLOCK, BLOCK, Packed, layout, pack, row_length
 from popdsl.likelihood.points import LOG_WEIGHT, Points
 
 # Below this sum of squares, or with a factor beyond this size, single precision may have lost weight.
@@ -64,7 +65,8 @@ class Kernel:
         self.staged = stage(outputs, points.columns)
         self.n_segments = len(points.sizes)
         self._length = row_length(points.sizes)
-        self._block_rows = max(1, min(BLOCK, len(points) // (2 * _LANES)) // self._length)
+        block = ACCELERATOR_BLOCK if is_accelerated() else BLOCK
+        self._block_rows = max(1, min(block, len(points) // (2 * _LANES)) // self._length)
         self.data = self.pack(points)
         _, self._real, _ = layout(points.sizes, self._length, self._block_rows * _LANES)
         self.shape = self._real.shape
@@ -135,7 +137,8 @@ class Kernel:
         return _row_sums([weight / scale[:, None] for weight in weights], log_scale, block.inclusion)
 
     def _forward(self, scalars: Scalars, data: Packed) -> tuple[Sums, tuple]:
-        rows, was_redone = sequential_vmap(self._safe_rows)(scalars, data)
+        safe_rows = self._safe_rows if is_accelerated() else sequential_vmap(self._safe_rows)
+        rows, was_redone = safe_rows(scalars, data)
         return rows, (scalars, data, rows.log_scale, was_redone)
 
     def _safe_rows(self, scalars: Scalars, data: Packed) -> tuple[Sums, Array]:
@@ -145,15 +148,14 @@ class Kernel:
         sizes = abs(scalars.numbers)
         unsafe = ~((squares > _SMALLEST_SQUARES) & (squares < 1e37))[data.segment]
         unsafe |= jnp.any((sizes > _LARGEST_SCALAR) & (sizes < jnp.inf))
+        return only_if_any(self._redone, unsafe, scalars, data, rows), unsafe.any()
 
+    def _redone(self, unsafe: Array, scalars: Scalars, data: Packed, rows: Sums) -> Sums:
         def redo(block: Packed, old: Sums, flags: Array) -> Sums:
             return lax.cond(flags.any(), lambda: self._double_rows(scalars, block), lambda: old)
 
-        def redo_all() -> Sums:
-            redone = lax.map(lambda parts: redo(*parts), self._in_blocks((data, rows, unsafe)))
-            return jax.tree.map(lambda new, old: new.reshape(old.shape), redone, rows)
-
-        return lax.cond(unsafe.any(), redo_all, lambda: rows), unsafe.any()
+        redone = lax.map(lambda parts: redo(*parts), self._in_blocks((data, rows, unsafe)))
+        return jax.tree.map(lambda new, old: new.reshape(old.shape), redone, rows)
 
     def _in_blocks[T](self, arrays: T) -> T:
         return jax.tree.map(lambda array: array.reshape(-1, self._block_rows, *array.shape[1:]), arrays)

@@ -1,4 +1,4 @@
-"""Lays ragged segments out in rows of one length, and the rows in blocks that fit the processor's cache."""
+"""Lays ragged segments out in rows of one length, and the rows in blocks that fit a processor's cache."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from popdsl.algebra.graph import Node
 from popdsl.compiler.execute import evaluate_columns
 from popdsl.likelihood.points import LOG_WEIGHT, Points, Totals
 
-BLOCK = 8192
+BLOCK, ACCELERATOR_BLOCK = 8192, 2**21
 
 
 class Packed(NamedTuple):

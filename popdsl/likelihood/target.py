@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from jax.scipy.special import logsumexp
 from jax.tree_util import Partial
 from numpy.typing import NDArray
 
+from popdsl.compiler.devices import Batched, replicated
 from popdsl.compiler.execute import run_at
 from popdsl.compiler.softening import softened
 from popdsl.language.guards import Guard
@@ -25,10 +26,11 @@ from popdsl.likelihood.faults import explain_nan
 from popdsl.likelihood.fused import channel_weights, evaluate_total, rates, total_weight
 from popdsl.likelihood.kernel import Kernel, Sums
 from popdsl.likelihood.packing import Packed, pack, row_length
-from popdsl.likelihood.points import Points
+from popdsl.likelihood.points import LOG_WEIGHT, Points
 from popdsl.likelihood.prior import Prior
 from popdsl.likelihood.rates import RateNodes, expected_per_rate, integrable_rates, mix, with_rates
 from popdsl.likelihood.subsample import Subsampler
+from popdsl.memo import remembered
 
 _QUICK_BATCH = 128
 _EXACT_BATCH = 16
@@ -61,10 +63,13 @@ class Target:
         more = max(len(integrated) - 1, 0)
         self._quick_nodes = RateNodes(integrated, min(256, 8 * 4**more), 1)
         self._exact_nodes = RateNodes(integrated, min(4096, 16 * 8**more), _RATE_COPIES)
-        self._exact_batch = jax.jit(
-            lambda x, keys, *rest: jax.lax.map(lambda a: self.details(*a, *rest), (x, keys))
+        self._data, channels = replicated(self.kernel.data), len(model.channels)
+        self._exact_batch = Batched(
+            lambda shared, row: self.details(*row, *shared), channels * len(points), _EXACT_BATCH
         )
-        self._quick_batch = jax.jit(lambda x, *rest: jax.lax.map(partial(self._quick, *rest), x))
+        self._quick_batch = Batched(
+            lambda shared, x: self._quick(x, *shared), channels * self.subsampler.sizes.sum(), _QUICK_BATCH
+        )
         self._jitted_point_shares = jax.jit(self._point_shares)
         self._traced = lambda data, x: self.details(x, jax.random.PRNGKey(0), data).log_likelihood
         self._smooth: tuple[Kernel, Callable] | None = None
@@ -130,19 +135,17 @@ class Target:
 
     def exact(self, x: NDArray, random: np.random.Generator) -> Details:
         """Evaluates each row on all the data. A NaN is a fault of the model, and is raised as one."""
-
-        def evaluate(batch: NDArray) -> Details:
-            keys = random.integers(2**32, size=(len(batch), 2), dtype=np.uint32)
-            return self._exact_batch(batch, keys, self.kernel.data, self.is_guarded)
-
         self.count("exact", len(x))
-        details = _in_batches(evaluate, x, _EXACT_BATCH)
+        rows = x, random.integers(2**32, size=(len(x), 2), dtype=np.uint32)
+        details = remembered(
+            "exact", (rows, self.is_guarded), lambda: self._exact_batch((self._data, self.is_guarded), rows)
+        )
         if (broken := np.isnan(details.log_likelihood)).any():
             point = {name: float(values[broken.argmax()]) for name, values in details.parameters.items()}
             raise explain_nan(self.model, self.points, point)
         return details
 
-    def _quick(self, data: Packed, is_guarded: Array, x: Array) -> Array:
+    def _quick(self, x: Array, data: Packed, is_guarded: Array) -> Array:
         parameters = self.prior.parameters(x)
         sums = self.kernel.quick_sums(parameters, data)
         sets, log_weights = self._rate_sets(parameters, sums, data, self._quick_nodes, 0)
@@ -183,15 +186,13 @@ class Target:
         return self._quick_on(self._subsample(x, random))
 
     def _quick_on(self, subsample: Points) -> Callable[[NDArray], NDArray]:
-        data = pack(subsample, self.kernel.staged.columns, row_length(subsample.sizes), 1)._replace(
-            exact_columns=()
-        )
+        packed = pack(subsample, self.kernel.staged.columns, row_length(subsample.sizes), 1)
+        shared = replicated(packed._replace(exact_columns=())), self.is_guarded
+        identity = subsample.columns[LOG_WEIGHT.value].sum(), self.is_guarded
 
         def log_likelihood(rows: NDArray) -> NDArray:
             self.count("approximate", len(rows))
-            return _in_batches(
-                lambda batch: self._quick_batch(batch, data, self.is_guarded), rows, _QUICK_BATCH
-            )
+            return remembered("approximate", (rows, identity), lambda: self._quick_batch(shared, rows))
 
         return log_likelihood
 
@@ -229,10 +230,3 @@ class Target:
 @jax.jit
 def _accumulate(total: Array, squares: Array, values: Array) -> tuple[Array, Array]:
     return total + values, squares + values**2
-
-
-def _in_batches(function: Callable[[NDArray], Any], x: NDArray, size: int) -> Any:
-    """One size of batch means one compilation."""
-    padded = np.resize(x, (max(1, -(-len(x) // size)) * size, x.shape[1]))
-    results = [jax.device_get(function(batch)) for batch in np.split(padded, len(padded) // size)]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(x)], *results)
