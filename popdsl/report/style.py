@@ -9,7 +9,7 @@ from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
-from matplotlib import cycler
+from matplotlib.rcsetup import cycler
 
 from popdsl.errors import PopdslError
 from popdsl.files import written_atomically
