@@ -1,33 +1,38 @@
 """`popdsl fit` and `summary`."""
 
 import json
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from popdsl.api import fitting, inputs
+from popdsl.api import analysis, fitting, inputs
 from popdsl.cli.console import err, out, printable
 from popdsl.cli.data import Exclude, MaxSamples
-from popdsl.cli.options import Data, ModelFile, Overwrite, check_output, open_data
-from popdsl.errors import PopdslError
+from popdsl.cli.options import Data, Overwrite
+from popdsl.cli.progress import reporting, stopping_at_once
 
 if TYPE_CHECKING:
+    from popdsl.api.batch import Batch
     from popdsl.results.result import Result
 
 NOT_CONVERGED = 3  # the exit status; 1 is for bad input and 2 for bad usage
-_LOG_INTERVAL = 10  # seconds
 
 
 def fit(
-    file: ModelFile,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="MODEL...", help="A .pop file, or a result to refit. Or several.")
+    ],
     data: Data = None,
     output: Annotated[
-        Path | None, typer.Option("--out", metavar="R.nc", help="Default: the model's name with .nc.")
+        str | None,
+        typer.Option(
+            "--out",
+            metavar="R.nc|FOLDER/",
+            help="Default: the model's name with .nc. In a folder, fits that are finished are skipped.",
+        ),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Default: a fresh one, which the result records.")
@@ -36,10 +41,17 @@ def fit(
         list[str] | None,
         typer.Option(help='Replaces the model\'s guards, as in "variance < 4". Can be repeated.'),
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            help='Changes a parameter, as in "alpha ~ Uniform(1, 4)" or "alpha = 2". Can be repeated.',
+        ),
+    ] = None,
     sampler: Annotated[
-        Literal["smc", "nuts", "nested"],
-        typer.Option(help="nuts is for many parameters; nested is a slow check."),
-    ] = "smc",
+        Literal["smc", "nuts", "nested"] | None,
+        typer.Option(help="Default: smc. nuts is for many parameters; nested is a slow check."),
+    ] = None,
     ess: Annotated[
         int | None,
         typer.Option(min=100, help="Effective samples wanted. Default: 2000 to 8000, by catalog size."),
@@ -51,26 +63,53 @@ def fit(
     exclude: Exclude = None,
     max_samples: MaxSamples = None,
     overwrite: Overwrite = False,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS|FILE", help="Run the fits on this Dask scheduler, and not here."),
+    ] = None,
 ) -> None:
-    """Sample the posterior, measure the evidence, and write both to a result file."""
-    model = inputs.load(file)
-    output = output or Path(f"{file.stem}.nc")
-    check_output(output, overwrite)
-    catalog = open_data(model, data, exclude, max_samples)
-    with _progress() as progress:
-        result = fitting.fit(
-            model,
-            catalog,
-            guards=guard,
-            sampler=sampler,
-            seed=seed,
-            ess=ess,
-            budget=budget,
-            progress=progress,
-        )
-    _save(result, output, overwrite)
+    """Sample the posterior, measure the evidence, and write both to a result file.
+
+    If it is stopped or killed, the same command resumes.
+    """
+    choices: dict[str, Any] = dict(
+        exclude=exclude,
+        max_samples=max_samples,
+        guards=guard,
+        set=settings,
+        sampler=sampler,
+        seed=seed,
+        ess=ess,
+        budget=budget,
+        overwrite=overwrite,
+    )
+    is_folder = output is not None and (output.endswith(("/", os.sep)) or Path(output).is_dir())
+    is_batch = len(files) > 1 or is_folder or scheduler is not None
+    with stopping_at_once("Stopped. The same command resumes."), reporting() as (progress, log):
+        from popdsl.api.choices import output_name
+
+        choices |= {"progress": progress, "log": log}
+        if is_batch:
+            batch = fitting.fit_many(files, data, out=output or ".", scheduler=scheduler, **choices)
+        else:
+            output = output or output_name(files[0])
+            result = fitting.fit(files[0], data, out=output, **choices)
+    if is_batch:
+        _show(batch)
+        raise typer.Exit(1 if batch.failures else _status(batch.results.values()))
     out.print(printable(f"Wrote {output}\n\n{result}"))
-    raise typer.Exit(0 if result.converged else NOT_CONVERGED)
+    raise typer.Exit(_status([result]))
+
+
+def _status(results: Iterable["Result"]) -> int:
+    return 0 if all(result.converged for result in results) else NOT_CONVERGED
+
+
+def _show(batch: "Batch") -> None:
+    tables = [analysis.format_comparison(analysis.compare(group)) for group in batch.comparable()]
+    out.print(printable("\n".join(tables)), end="")
+    for name, fault in batch.failures.items():
+        err.print(printable(f"\nFAILED: {name}\n{fault}"))
 
 
 def summary(
@@ -83,43 +122,6 @@ def summary(
         print(json.dumps(result.summary(), indent=1))
     else:
         out.print(printable(str(result)))
-
-
-def _save(result: "Result", path: Path, overwrite: bool) -> None:
-    """If the file has been taken or the disk has filled during the fit, the samples go somewhere else."""
-    try:
-        result.save(path, overwrite)
-    except PopdslError as fault:
-        spare = Path(tempfile.mkdtemp(prefix="popdsl-")) / path.name
-        result.save(spare)
-        raise PopdslError(f"{fault}\nThe result is in {spare} instead.") from None
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, float], None]]:
-    """A bar on a terminal, and now and then a line in a log."""
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = (
-        SpinnerColumn(),
-        TimeElapsedColumn(),
-        BarColumn(20),
-        TextColumn("{task.description}", markup=False),
-    )
-    with Progress(
-        *columns, console=err, disable=not err.is_terminal, transient=True, refresh_per_second=4
-    ) as bar:
-        task, start, last = bar.add_task("starting", total=None), time.monotonic(), -_LOG_INTERVAL
-
-        def report(activity: str, share: float) -> None:
-            nonlocal last
-            text = activity + f" ({share:.0%} of the samples in hand)" * (0 < share < 1)
-            bar.update(task, description=text, total=1.001 if share else None, completed=share)
-            if not err.is_terminal and (now := int(time.monotonic() - start)) >= last + _LOG_INTERVAL:
-                err.print(f"{now:4} s  {text}")
-                last = now
-
-        yield report
 
 
 COMMANDS = (fit, summary)

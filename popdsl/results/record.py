@@ -19,6 +19,13 @@ class DataRecord(BaseModel):
     lost: dict[str, float]  # by event: the share of its samples outside the coverage
 
 
+class Options(BaseModel):
+    """What a fit was asked for, where None is the default. It stands beside the record, and a file may lack it."""
+
+    ess: int | None = None
+    budget: int | None = None
+
+
 class Record(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="strings")
 

@@ -1,18 +1,20 @@
 """A fit's outcome, kept as one ArviZ NetCDF file."""
 
+import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import xarray as xr
 from pydantic import ValidationError
 
 from popdsl.errors import PopdslError
 from popdsl.files import written_atomically
-from popdsl.results.record import FORMAT, VERSION, Record
-from popdsl.results.text import describe
+from popdsl.results.record import FORMAT, VERSION, Options, Record
+from popdsl.results.text import describe, settings_in
 
 QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
 MAX_VALUES = 200_000_000
@@ -23,6 +25,7 @@ class Result:
     tree: xr.DataTree  # as ArviZ takes it
     record: Record
     model_text: str
+    options: Options | None = None
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -36,11 +39,17 @@ class Result:
     def log_evidence(self) -> float | None:
         return self.record.log_evidence
 
+    @property
+    def settings(self) -> list[str]:
+        """The priors and values that `--set`, or a `set` in the file, has changed."""
+        return settings_in(self.model_text)
+
     def summary(self) -> dict[str, Any]:
         """What `popdsl summary --json` prints."""
         return {
             **json.loads(self.record.model_dump_json()),
             "converged": self.converged,
+            "settings": self.settings,
             "parameters": self._quantiles(),
         }
 
@@ -52,7 +61,7 @@ class Result:
         }
 
     def __str__(self) -> str:
-        return describe(self.record, self._quantiles())
+        return describe(self.record, self.settings, self._quantiles())
 
     __repr__ = __str__
 
@@ -67,8 +76,20 @@ class Result:
             "data_fingerprint": self.record.data.fingerprint,
             "record": self.record.model_dump_json(indent=1),
         }
+        if self.options:
+            tree.attrs["options"] = self.options.model_dump_json()
+        contents = _as_netcdf(tree)
         with written_atomically(Path(path)) as scratch:
-            tree.to_netcdf(scratch, engine="h5netcdf")
+            scratch.write_bytes(contents)
+
+
+def _as_netcdf(tree: xr.DataTree) -> bytes:
+    """In memory, since HDF5 copes badly with a full disk. `to_netcdf` would ask any Dask scheduler for a lock."""
+    with h5netcdf.File(contents := io.BytesIO(), "w") as file:
+        for node in tree.subtree:
+            group = file if node.is_root else file.create_group(node.path)
+            node.to_dataset(inherit=False).dump_to_store(xr.backends.H5NetCDFStore(group, mode="w"))
+    return contents.getvalue()
 
 
 def open_result(path: str | Path) -> Result:
@@ -84,9 +105,9 @@ def open_result(path: str | Path) -> Result:
                 )
             if sum(values.size for node in tree.subtree for values in node.variables.values()) > MAX_VALUES:
                 raise PopdslError(f"{path}: holds more than {MAX_VALUES:,} values")
-            return Result(
-                tree.load(), Record.model_validate_json(tree.attrs["record"]), str(tree.attrs["model"])
-            )
+            record = Record.model_validate_json(tree.attrs["record"])
+            options = Options.model_validate_json(tree.attrs["options"]) if "options" in tree.attrs else None
+            return Result(tree.load(), record, str(tree.attrs["model"]), options)
     except (OSError, KeyError, TypeError, ValueError, ValidationError) as fault:
         reason = str(fault).partition("\n")[0]
         raise PopdslError(f"{path}: is not a result of `popdsl fit`, or is damaged ({reason})") from None

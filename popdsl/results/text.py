@@ -1,6 +1,7 @@
 """A result in plain words."""
 
 import math
+import re
 
 from popdsl.likelihood.guard_report import PRESSING, GuardReport
 from popdsl.results.record import Record
@@ -9,9 +10,21 @@ from popdsl.results.record import Record
 ADVISED_BITS = 0.2
 
 
-def describe(record: Record, quantiles: dict[str, dict[str, float]]) -> str:
+def settings_in(model_text: str) -> list[str]:
+    if not re.search(r"\bset\b", model_text):  # which spares most summaries the parser
+        return []
+    from popdsl.language import syntax
+    from popdsl.language.diagnostics import Source
+    from popdsl.language.parser import parse_file
+
+    statements = parse_file(Source("<the result's model>", model_text)).statements
+    spans = [entry.override.span for entry in statements if isinstance(entry, syntax.Set)]
+    return [" ".join(re.sub("#.*", "", span.text).split()) for span in spans]
+
+
+def describe(record: Record, settings: list[str], quantiles: dict[str, dict[str, float]]) -> str:
     sections = [
-        _heading(record),
+        [*_heading(record), *(f"Set: {setting}" for setting in settings)],
         _parameters(record, quantiles),
         _evidence(record),
         _guards(record),

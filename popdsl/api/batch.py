@@ -1,0 +1,138 @@
+"""Many fits, into one folder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from popdsl.api import inputs
+from popdsl.api.choices import Choices, output_name
+from popdsl.data.named import NAMED_SETS
+from popdsl.errors import PopdslError
+from popdsl.files import check_output
+from popdsl.jobs.durable import checkpoint_of, finished, fit_to_file
+from popdsl.jobs.log import Log, Progress, now_and_then
+from popdsl.results.comparison import differences
+from popdsl.results.result import Result
+
+_WORKER_LOG_INTERVAL = 60  # seconds
+
+
+class Batch(NamedTuple):
+    """Both are keyed by the path of the result file, in the order of the models."""
+
+    results: dict[str, Result]
+    failures: dict[str, str]
+
+    def comparable(self) -> list[dict[str, Result]]:
+        """The results, in groups that share their data, guards and kind of likelihood."""
+        groups: dict[str, dict[str, Result]] = {}
+        for name, result in self.results.items():
+            alike = (first for first in groups if not differences(result.record, self.results[first].record))
+            groups.setdefault(next(alike, name), {})[name] = result
+        return list(groups.values())
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One fit of a batch, as it travels to a worker, whose working folder may be any."""
+
+    source: Path
+    choices: Choices
+    output: Path
+    overwrite: bool
+
+    @classmethod
+    def of(cls, source: Path, choices: Choices, output: Path, overwrite: bool) -> "_Job":
+        if isinstance(data := choices.data, str | Path) and data not in NAMED_SETS:
+            choices = replace(choices, data=Path(data).expanduser().absolute())
+        return cls(inputs.model_path(source).absolute(), choices, output.absolute(), overwrite)
+
+    def run_logged(self, log: Log) -> None:
+        request = self.choices.request(self.source, log, {})
+        fit_to_file(request, self.output, self.overwrite, True, now_and_then(log, _WORKER_LOG_INTERVAL), log)
+
+    def headway(self) -> int:
+        checkpoint = checkpoint_of(self.output)
+        return checkpoint.stat().st_size if checkpoint.exists() else 0
+
+
+def run_batch(
+    sources: Sequence[Path],
+    choices: Choices,
+    folder: Path,
+    overwrite: bool,
+    scheduler: Any,
+    progress: Progress,
+    log: Log,
+) -> Batch:
+    outputs = _outputs(sources, folder)
+    batch, requests, opened = Batch({}, {}), {}, {}  # type: ignore[var-annotated]
+
+    def attempt(name: str, work: Callable[[], Result | None]) -> None:
+        try:
+            if result := work():
+                batch.results[name] = result
+                log(
+                    f"{name}: {result.record.status}; {len(batch.results)} of {len(outputs)} fits are in hand"
+                )
+        except Exception as fault:  # whatever it is, the other fits go on
+            batch.failures[name] = str(fault) if isinstance(fault, PopdslError) else repr(fault)
+            log(f"{name}: FAILED: {batch.failures[name]}")
+
+    def plan(name: str) -> Result | None:
+        request, output = choices.request(outputs[name], _named(name, log), opened), Path(name)
+        result = finished(request, output, overwrite)
+        if result and not checkpoint_of(output).exists():
+            log(f"{name}: is finished already")
+            return result
+        check_output(output, overwrite=True)
+        requests[name] = request
+        return None
+
+    # Every fault of the input is told before the first long wait.
+    for name in outputs:
+        progress(f"reading {outputs[name]}", 0)
+        attempt(name, partial(plan, name))
+    if scheduler is None:
+        for name, request in requests.items():
+            told = _named(name, progress), _named(name, log)
+            attempt(name, partial(fit_to_file, request, Path(name), overwrite, True, *told))
+    elif requests:
+        from popdsl.jobs.scheduler import run_on
+
+        jobs = {name: _Job.of(outputs[name], choices, Path(name), overwrite) for name in requests}
+        for name, wait in run_on(scheduler, jobs, progress, log):
+            attempt(name, partial(_collected, wait, name))
+    return Batch(*({name: found[name] for name in outputs if name in found} for found in batch))  # type: ignore[arg-type]
+
+
+def _collected(wait: Callable[[], None], name: str) -> Result:
+    wait()
+    return inputs.open_result(name)
+
+
+def _named(name: str, tell: Callable[..., None]) -> Callable[..., None]:
+    return lambda text, *rest: tell(f"{name}: {text}", *rest)
+
+
+def _outputs(sources: Sequence[Path], folder: Path) -> dict[str, Path]:
+    """The source of each result file."""
+    if folder.suffix.lower() == ".nc" or folder.is_file():
+        raise PopdslError(f"{folder}: for a batch of fits, --out must be a folder")
+    distinct = {source.resolve(): source for source in sources}
+    if not distinct:
+        raise PopdslError("there are no models to fit")
+    outputs: dict[str, Path] = {}
+    for source in distinct.values():
+        output = folder / output_name(source)
+        if output.resolve() in distinct:
+            raise PopdslError(f"{output}: is to be refitted, and would be replaced by the refit of {source}")
+        # Some disks ignore case.
+        if clash := next(
+            (other for name, other in outputs.items() if name.lower() == str(output).lower()), None
+        ):
+            raise PopdslError(f"{clash} and {source}: would both be written to {output}; rename one")
+        outputs[str(output)] = source
+    return outputs

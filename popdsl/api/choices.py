@@ -1,0 +1,107 @@
+"""A fit as a user asks for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from popdsl.api import inputs
+from popdsl.data.catalog import Catalog
+from popdsl.data.named import NAMED_SETS
+from popdsl.data.selection import select
+from popdsl.data.whereabouts import remember
+from popdsl.errors import PopdslError
+from popdsl.jobs.log import Log
+from popdsl.jobs.request import Request
+from popdsl.language.guards import parse_guards
+from popdsl.language.model import Model
+from popdsl.results.record import Options
+from popdsl.results.result import Result
+
+SAMPLERS = ("smc", "nuts", "nested")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """All that a fit takes but its model. What is not given comes from the model, or from the result to refit."""
+
+    data: Catalog | str | Path | None
+    exclude: Sequence[str] | None
+    max_samples: int | None
+    guards: Sequence[str] | str | None
+    settings: Sequence[str] | str | None
+    sampler: str | None
+    seed: int | None
+    ess: int | None
+    budget: int | None
+
+    def request(self, source: Model | Result | str | Path, log: Log, opened: dict[Any, Catalog]) -> Request:
+        """`opened` keeps the catalogs for the next request."""
+        if self.sampler not in (*SAMPLERS, None):
+            raise PopdslError(f"there is no sampler {self.sampler!r}; choose from {', '.join(SAMPLERS)}")
+        if isinstance(source, str | Path):
+            source = (
+                inputs.open_result(source) if _is_result(Path(source)) else inputs.load(source, self.settings)
+            )
+        elif isinstance(source, Model) and self.settings:
+            changed = inputs.parse(source.text, self.settings)
+            source = changed.model_copy(update={"title": source.title, "folder": source.folder})
+        texts = [self.guards] if isinstance(self.guards, str) else self.guards
+        sampler = self.sampler
+        if isinstance(source, Result):
+            model = inputs.model_of(source, self.settings)
+            texts = texts or [report.guard for report in source.record.guards]
+            sampler = sampler or next((name for name in SAMPLERS if name == source.record.sampler), None)
+        else:
+            model = source
+        guards = [guard for text in texts or () for guard in parse_guards(text)] or model.guards
+        catalog = self._catalog(source, log, opened)
+        return Request(
+            model,
+            catalog,
+            guards,
+            sampler or SAMPLERS[0],
+            self.seed,
+            Options(ess=self.ess, budget=self.budget),
+        )
+
+    def _catalog(self, source: Model | Result, log: Log, opened: dict[Any, Catalog]) -> Catalog:
+        if isinstance(source, Model):
+            return self._trimmed(inputs.default_data(source) if self.data is None else self.data, log, opened)
+        old = source.record.data
+        if self.data is None:
+            if (key := (old.fingerprint,)) not in opened:
+                opened[key] = inputs.catalog_of(source)
+            is_trimmed = self.exclude or self.max_samples is not None
+            return self._trimmed(opened[key], log, opened) if is_trimmed else opened[key]
+        if (catalog := self._trimmed(self.data, log, opened)).fingerprint != old.fingerprint:
+            log(f"These are not the data of the first fit, which were {old.name} with {len(old.lost)} events")
+        return catalog
+
+    def _trimmed(self, data: Catalog | str | Path, log: Log, opened: dict[Any, Catalog]) -> Catalog:
+        if data not in opened:
+            trimming = self.exclude, self.max_samples
+            opened[data] = (
+                select(data, *trimming) if isinstance(data, Catalog) else open_data(data, *trimming, log)
+            )
+            remember(opened[data])
+        return opened[data]
+
+
+def open_data(
+    source: str | Path, exclude: Sequence[str] | None, max_samples: int | None, log: Log
+) -> Catalog:
+    named = NAMED_SETS.get(source) if isinstance(source, str) else None
+    if named and named.simulated and not named.path.exists():
+        log(f"Simulating the mock data set {named.name}; it is kept for next time.")
+    return inputs.catalog(source, exclude=exclude, max_samples=max_samples)
+
+
+def _is_result(path: Path) -> bool:
+    import h5py
+
+    return path.suffix.lower() == ".nc" or h5py.is_hdf5(path)
+
+
+def output_name(source: Path) -> str:
+    return f"{source.stem}{'-refit' * _is_result(source)}.nc"
