@@ -27,9 +27,8 @@ def cache_folder() -> Path:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Makes the folder of `path`, and tells the user what goes wrong in the block."""
+    """Tells the user what goes wrong in the block."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
         raise PopdslError(f"{path}: cannot be written: {error.strerror or error}") from error
@@ -40,6 +39,7 @@ def written_atomically(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has succeeded and its bytes are on the disk."""
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
     with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
             _flush(scratch, os.O_RDWR)
@@ -70,10 +70,11 @@ def held(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[Fil
     """`path`, open for appending, once no other job holds it. A kill frees it. If left empty, it is removed."""
     from filelock import lock_descriptor
 
-    if path.is_symlink():
-        raise PopdslError(f"{path}: is a link, which popdsl does not write through; remove it")
     while True:
         with writing(path):
+            if path.is_symlink():
+                raise PopdslError(f"{path}: is a link, which popdsl does not write through; remove it")
+            path.parent.mkdir(parents=True, exist_ok=True)
             file = FileIO(path, "a+")
         with file:
             with suppress(OSError):  # a file system without locks
@@ -98,10 +99,12 @@ def _is_at(file: FileIO, path: Path) -> bool:
 
 def check_output(path: Path, overwrite: bool) -> None:
     """Before the work, so that none is wasted."""
-    if path.is_dir():
-        raise PopdslError(f"{path}: is a folder; give --out the name of a file")
-    if path.exists() and not overwrite:
-        raise PopdslError(f"{path}: exists already. Choose another name with --out, or add --overwrite.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    with writing(path):
+        if path.exists() and not path.is_file():
+            kind = "a folder" if path.is_dir() else "not an ordinary file"
+            raise PopdslError(f"{path}: is {kind}; give --out the name of a file")
+        if path.exists() and not overwrite:
+            raise PopdslError(f"{path}: exists already. Choose another name with --out, or add --overwrite.")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise PopdslError(f"{path}: cannot be written, because {folder} is not a writable folder")

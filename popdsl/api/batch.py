@@ -1,5 +1,6 @@
 """Many fits, into one folder."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +11,7 @@ from popdsl.api import inputs
 from popdsl.api.choices import Choices, output_name
 from popdsl.data.named import NAMED_SETS
 from popdsl.errors import PopdslError
-from popdsl.files import check_output
+from popdsl.files import MODELS, check_output, writing
 from popdsl.jobs.durable import checkpoint_of, finished, fit_to_file
 from popdsl.jobs.log import Log, Progress, now_and_then
 from popdsl.results.comparison import differences
@@ -61,13 +62,13 @@ class _Job:
 def run_batch(
     sources: Sequence[Path],
     choices: Choices,
-    folder: Path,
+    out: Path,
     overwrite: bool,
     scheduler: Any,
     progress: Progress,
     log: Log,
 ) -> Batch:
-    outputs = _outputs(sources, folder)
+    outputs = _outputs(sources, out)
     batch, requests, opened = Batch({}, {}), {}, {}  # type: ignore[var-annotated]
 
     def attempt(name: str, work: Callable[[], Result | None]) -> None:
@@ -83,7 +84,8 @@ def run_batch(
 
     def plan(name: str) -> Result | None:
         request, output = choices.request(outputs[name], _named(name, log), opened), Path(name)
-        result = finished(request, output, overwrite)
+        with writing(output):
+            result = finished(request, output, overwrite)
         if result and not checkpoint_of(output).exists():
             log(f"{name}: is finished already")
             return result
@@ -117,16 +119,29 @@ def _named(name: str, tell: Callable[..., None]) -> Callable[..., None]:
     return lambda text, *rest: tell(f"{name}: {text}", *rest)
 
 
-def _outputs(sources: Sequence[Path], folder: Path) -> dict[str, Path]:
+def _matches(given: Path) -> list[Path]:
+    """A `*` that no shell has expanded matches files here, or else shipped models."""
+    if "*" not in given.name:
+        return [given]
+    pattern = re.sub(r"\*+", "*", given.name)
+    shipped = MODELS.joinpath(*given.parent.parts[1:]) if given.parts[0] == "models" else given.parent
+    found = sorted(given.parent.glob(pattern)) or sorted(shipped.glob(pattern))
+    if not found:
+        raise PopdslError(f"{given}: matches no file")
+    return [given.with_name(path.name) for path in found]
+
+
+def _outputs(sources: Sequence[Path], out: Path) -> dict[str, Path]:
     """The source of each result file."""
-    if folder.suffix.lower() == ".nc" or folder.is_file():
-        raise PopdslError(f"{folder}: for a batch of fits, --out must be a folder")
-    distinct = {source.resolve(): source for source in sources}
+    distinct = {source.resolve(): source for given in sources for source in _matches(given)}
     if not distinct:
         raise PopdslError("there are no models to fit")
+    names_a_file = out.suffix.lower() == ".nc" and not out.is_dir()
+    if names_a_file and len(distinct) > 1:
+        raise PopdslError(f"{out}: for several models, --out must be a folder")
     outputs: dict[str, Path] = {}
     for source in distinct.values():
-        output = folder / output_name(source)
+        output = out if names_a_file else out / output_name(source)
         if output.resolve() in distinct:
             raise PopdslError(f"{output}: is to be refitted, and would be replaced by the refit of {source}")
         # Some disks ignore case.

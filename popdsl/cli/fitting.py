@@ -83,8 +83,8 @@ def fit(
         budget=budget,
         overwrite=overwrite,
     )
-    is_folder = output is not None and (output.endswith(("/", os.sep)) or Path(output).is_dir())
-    is_batch = len(files) > 1 or is_folder or scheduler is not None
+    is_folder = output is not None and (output.endswith(("/", os.sep)) or os.path.isdir(output))  # noqa: PTH112
+    is_batch = len(files) > 1 or "*" in files[0].name or is_folder or scheduler is not None
     with stopping_at_once("Stopped. The same command resumes."), reporting() as (progress, log):
         from popdsl.api.choices import output_name
 

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from popdsl.cli.console import err, printable
 from popdsl.jobs.log import Log, Progress, in_words, now_and_then
@@ -20,7 +20,8 @@ def reporting() -> Iterator[tuple[Progress, Log]]:
     start = time.monotonic()
 
     def log(line: str) -> None:
-        err.print(printable(line if err.is_interactive else f"{time.monotonic() - start:4.0f} s  {line}"))
+        with suppress(OSError):  # a log on a full disk must not end the work
+            err.print(printable(line if err.is_interactive else f"{time.monotonic() - start:4.0f} s  {line}"))
 
     if not err.is_interactive:
         yield now_and_then(log, _LOG_INTERVAL), log
@@ -49,7 +50,8 @@ def stopping_at_once(last_words: str) -> Iterator[None]:
 
     def stop(number: int, _: object) -> None:
         # Rich may be in the middle of a line, so this clears it and shows the cursor without Rich.
-        os.write(2, (("\r\x1b[2K\x1b[?25h" if err.is_interactive else "") + f"{last_words}\n").encode())
+        with suppress(OSError):
+            os.write(2, (("\r\x1b[2K\x1b[?25h" if err.is_interactive else "") + f"{last_words}\n").encode())
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         os._exit(128 + number)  # the first process of a container is spared its own signals

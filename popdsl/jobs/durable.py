@@ -46,10 +46,11 @@ def fit_to_file(
     log: Callable[[str], None],
 ) -> Result:
     """With `keep_finished`, a file that already holds this fit is left as it is."""
+    check_output(output, overwrite=True)
     checkpoint = checkpoint_of(output)
-    # A result beside its checkpoint is that of a job that was killed at the very end, or that is just ending.
-    keep_finished |= not overwrite and checkpoint.exists()
-    check_output(output, overwrite or keep_finished)
+    with writing(checkpoint):
+        # A result beside its checkpoint is that of a job that was killed at the very end, or is just ending.
+        keep_finished |= not overwrite and checkpoint.exists()
     with held(checkpoint, lambda: progress(f"waiting for another job that is writing {output}", 0)) as file:
         remove_scratch(output)
         if keep_finished and (result := finished(request, output, overwrite)):

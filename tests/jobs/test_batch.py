@@ -55,6 +55,8 @@ def test_fits_that_cannot_be_compared_get_a_table_each(sampler, command):
     ("arguments", "words"),
     [
         ("a.pop b.pop --out R.nc", "must be a folder"),
+        ("other/*.pop", "matches no file"),
+        ("a.pop --out " + "long" * 99, "cannot be written"),
         ("a.pop other/A.pop", "would both be written"),
         ("R.nc R-refit.nc --overwrite", "would be replaced"),
         ("a.pop --out data.h5/results/", "cannot be written"),
@@ -66,6 +68,12 @@ def test_bad_input(sampler, command, arguments, words):
     status, _, err = command("fit", "--data", "data.h5", *arguments.split())
     assert (status, sampler.steps) == (1, 0)
     assert words in err
+
+
+def test_a_star_matches_files_here_or_else_shipped_models(sampler, command):
+    for pattern in "*.pop", "models/channels/model_*.pop":
+        assert command("fit", pattern, "--data", "data.h5").status == 0
+    assert sorted(path.stem for path in Path().glob("*.nc")) == ["a", "b", "model_I", "model_II"]
 
 
 def test_from_python(sampler):
