@@ -1,6 +1,7 @@
 """`popdsl fit` and `summary`."""
 
 import json
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -85,6 +86,8 @@ def fit(
     )
     is_folder = output is not None and (output.endswith(("/", os.sep)) or os.path.isdir(output))  # noqa: PTH112
     is_batch = len(files) > 1 or "*" in files[0].name or is_folder or scheduler is not None
+    # It would log tracebacks when the scheduler goes, which the batch tells in a line.
+    logging.getLogger("distributed.client").disabled = True
     with stopping_at_once("Stopped. The same command resumes."), reporting() as (progress, log):
         from popdsl.api.choices import output_name
 

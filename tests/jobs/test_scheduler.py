@@ -2,11 +2,13 @@
 
 import os
 import signal
+import sys
 from dataclasses import dataclass
 
 import pytest
 
 import popdsl
+from tests.test_docs import ROOT, blocks
 
 distributed = pytest.importorskip("distributed")
 
@@ -39,3 +41,28 @@ def test_a_job_that_kills_its_workers_takes_no_other_with_it():
                 faults[name] = str(fault)
     assert "workers keep dying" in faults.pop("crashing")
     assert faults == {"faulty": "a fault of the model", "sound": None, "also sound": None}
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("slurm", ["--cpus-per-task=2", "--mem=4G", "-t 02:00:00"]),
+        ("htcondor", ["RequestCpus = 2", "getenv = HOME, POPDSL_CACHE"]),
+    ],
+)
+def test_the_recipes_ask_for_two_cores_and_one_fit_at_a_time(name, lines, tmp_path, monkeypatch):
+    import dask
+
+    pytest.importorskip("cryptography")
+    jobqueue, scripts = pytest.importorskip("dask_jobqueue"), []
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(
+        jobqueue.core.JobQueueCluster, "adapt", lambda cluster, **_: scripts.append(cluster.job_script())
+    )
+    (recipe,) = (text for _, file, text in blocks(ROOT / "docs/clusters.md") if file == f"on_{name}.py")
+    monkeypatch.setattr(popdsl, "fit_many", lambda *_, **__: sys.exit())
+    local = {f"jobqueue.{name}.scheduler-options": {"host": "127.0.0.1", "dashboard_address": None}}
+    with dask.config.set(local), pytest.raises(SystemExit):
+        exec(recipe, {})
+    for words in *lines, "--nthreads 1 ", "tls://127.0.0.1", "--tls-key":
+        assert words in scripts[0]
