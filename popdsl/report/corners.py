@@ -1,0 +1,173 @@
+"""Figures of parameters: corners, and for many parameters a sheet of their marginals."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter, map_coordinates
+
+from popdsl.report.labels import with_unit
+from popdsl.report.legends import DASHES, Style, add_legend, line_style
+from popdsl.report.style import COLUMN, INK, PAGE, Figure, add_note, styled
+
+LEVELS = (0.95, 0.68)
+MOST_IN_CORNER = 12
+_TRUTH_STYLE: Style = {"color": INK, "linewidth": 0.6, "linestyle": (0, (2, 1.5))}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    symbol: str
+    unit: str
+    draws: Mapping[str, NDArray]  # by source; one that lacks the quantity is left out
+    is_logarithmic: bool
+    truth: float | None
+
+    def placed(self, values: NDArray | float) -> NDArray:
+        return np.log10(values) if self.is_logarithmic else np.asarray(values)
+
+    @property
+    def label(self) -> str:
+        if self.is_logarithmic:
+            return rf"$\log_{{10}}{self.symbol}$" + f"\n$[{self.unit}]$" * bool(self.unit)
+        return (
+            with_unit(self.symbol, self.unit) if len(self.unit) < 10 else f"${self.symbol}$\n$[{self.unit}]$"
+        )
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        spans = np.array([_span(self.placed(values)) for values in self.draws.values()])
+        truth = [] if self.truth is None else [float(self.placed(self.truth))]
+        return min([*spans[:, 0], *truth]), max([*spans[:, 1], *truth])
+
+
+@styled()
+def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterable[str]) -> Figure:
+    styles = {
+        label: line_style(index) | {"linestyle": DASHES[index % len(DASHES)]}
+        for index, label in enumerate(sources)
+    }
+    entries = styles | (
+        {"Simulated value": _TRUTH_STYLE} if any(q.truth is not None for q in quantities) else {}
+    )
+    count, is_corner = len(quantities), len(quantities) <= MOST_IN_CORNER
+    # The layout is by hand, in inches: matplotlib's own takes seconds for this many panels.
+    columns = count if is_corner else 6
+    width = PAGE if columns > 3 else COLUMN + 0.6 * (columns == 3)
+    left, gap = (0.75, 0.04) if is_corner else (0.15, 0.16)
+    step = (width - left - 0.12 + gap) / columns
+    rise, lift = (step, gap) if is_corner else (1.12, 0.52)
+    legend = 0.05 + 0.18 * len(entries) * (not is_corner or count < 5)
+    height = 0.95 + math.ceil(count / columns) * rise - lift + legend + 0.05
+    figure = Figure(figsize=(width, height), layout="none")
+
+    def panel(row: int, column: int, x: Quantity, is_labelled: bool) -> Axes:
+        bottom = height - legend - 0.05 - (row + 1) * rise + lift
+        box = np.array([left + column * step, bottom, step - gap, rise - lift]) / [
+            width,
+            height,
+            width,
+            height,
+        ]
+        axes = figure.add_axes(tuple(box), xlim=x.limits, xticks=_ticks(x))
+        axes.tick_params(labelbottom=is_labelled, labelleft=False, labelsize=8 if step > 0.7 else 6.5)
+        if is_labelled:
+            axes.set_xlabel(x.label, size=10 if step > 0.7 else 8, labelpad=2)
+            if is_corner:
+                axes.tick_params("x", labelrotation=45 * (step < 0.9), pad=2)
+                axes.xaxis.set_label_coords(0.5, -0.28 / (rise - lift))
+        if x.truth is not None:
+            axes.axvline(float(x.placed(x.truth)), **_TRUTH_STYLE)
+        return axes
+
+    for row, y in enumerate(quantities):
+        place = (row, row) if is_corner else divmod(row, columns)
+        _draw_marginal(panel(*place, y, not is_corner or row == count - 1), y, styles)
+        for column, x in enumerate(quantities[: row * is_corner]):
+            axes = panel(row, column, x, row == count - 1)
+            _draw_contours(axes, x, y, styles)
+            axes.set(ylim=y.limits, yticks=_ticks(y))
+            if column == 0:
+                axes.tick_params(labelleft=True)
+                axes.set_ylabel(y.label, size=10 if step > 0.7 else 8)
+                axes.yaxis.set_label_coords(-0.34 / (step - gap), 0.5)
+    add_legend(figure, entries, loc="upper right", ncols=1, borderaxespad=0.3)
+    contours = f"Contours hold {LEVELS[1]:.0%} and {LEVELS[0]:.0%} of the draws"
+    add_note(figure, [*notes, contours * (is_corner and count > 1)])
+    return figure
+
+
+def _draw_marginal(axes: Axes, x: Quantity, styles: Mapping[str, Style]) -> None:
+    for label, values in x.draws.items():
+        style, placed = styles[label], x.placed(values)
+        if not np.ptp(placed):
+            axes.axvline(placed[0], **style)
+            continue
+        (centres,), heights, _ = _smoothed([placed], 256)
+        outline = np.pad(centres, 1, "edge"), np.pad(heights / np.trapezoid(heights, centres), 1)
+        axes.plot(*outline, linewidth=1, **style)
+        if label == next(iter(styles)):
+            axes.fill(*outline, color=style["color"], alpha=0.18, linewidth=0)
+    axes.set(ylim=(0, 1.05 * axes.get_ylim()[1]), yticks=[])
+
+
+def _draw_contours(axes: Axes, x: Quantity, y: Quantity, styles: Mapping[str, Style]) -> None:
+    for label in (label for label in x.draws if label in y.draws):
+        style, pair = styles[label], [x.placed(x.draws[label]), y.placed(y.draws[label])]
+        if not np.ptp(pair, axis=1).all():
+            axes.plot(*np.unique(pair, axis=1), ".", color=style["color"])
+            continue
+        centres, heights, at_draws = _smoothed(pair, 96)
+        # Set by the draws that they enclose, so smoothing does not widen them.
+        levels = np.unique(np.quantile(at_draws, 1 - np.array(LEVELS)))
+        if label == next(iter(styles)):
+            shades = [to_rgba(style["color"], opacity) for opacity in (0.18, 0.45)]
+            axes.contourf(*centres, heights.T, [*levels, 2 * heights.max()], colors=shades)
+        axes.contour(
+            *centres,
+            heights.T,
+            levels,
+            colors=style["color"],
+            linestyles=[style["linestyle"]],
+            linewidths=0.7,
+        )
+    if y.truth is not None:
+        axes.axhline(float(y.placed(y.truth)), **_TRUTH_STYLE)
+
+
+def _span(values: NDArray) -> tuple[float, float]:
+    """All the draws, unless a few lie far out."""
+    low, high = np.quantile(values, [0.002, 0.998])
+    margin = 0.1 * (high - low)
+    if not margin:
+        return values.min() - 0.5, values.max() + 0.5
+    return max(values.min(), low - margin), min(values.max(), high + margin)
+
+
+def _smoothed(columns: list[NDArray], bins: int) -> tuple[list[NDArray], NDArray, NDArray]:
+    """A grid, the density on it, and the density at each draw. The kernel is mirrored at the ends of the draws, so
+    a density that a prior cuts off keeps its height there."""
+    spans = np.array([_span(values) for values in columns])
+    places = (np.array(columns) - spans[:, :1]) / np.diff(spans) * bins
+    counts, _ = np.histogramdd(places.T, bins, [(0, bins)] * len(columns))
+    spread = np.minimum(places.std(1), np.subtract(*np.quantile(places, [0.75, 0.25], axis=1)) / 1.35)
+    distinct = len(np.unique(columns[0]))
+    heights = gaussian_filter(counts, np.maximum(1.1 * spread * distinct ** (-1 / (4 + len(columns))), 1))
+    grid = [np.linspace(low, high, bins) for low, high in spans]
+    return grid, heights, map_coordinates(heights, places * (bins - 1) / bins, order=1)
+
+
+def _ticks(x: Quantity) -> NDArray:
+    """Clear of the ends, where they would run into the next panel's."""
+    low, high = x.limits
+    ticks = np.asarray(
+        MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3).tick_values(
+            low + 0.08 * (high - low), high - 0.08 * (high - low)
+        )
+    )
+    return ticks[abs(ticks - (low + high) / 2) <= 0.44 * (high - low)]

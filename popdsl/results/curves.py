@@ -1,0 +1,133 @@
+"""Evaluates the graphs of `marginals` for every point of an ensemble."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from popdsl.algebra.graph import Node, frontier
+from popdsl.results.integration import TABLES, Numeric
+from popdsl.results.marginals import Term, share
+from popdsl.results.smoothing import smooth_density
+
+Columns = Mapping[str, NDArray]  # the parameters and the given variables, with a value for each case
+
+_ARRAY_SIZE = (
+    250_000  # cases are taken together up to this size: NumPy's overhead is then small, and it is in cache
+)
+_THREADS = min(8, os.cpu_count() or 1)
+_MOST_DRAWN = 7
+# Multiples of these fill a cube evenly (Kronecker sequences), in the first few dimensions best.
+_STRIDES = np.array([(1 + math.sqrt(5)) / 2, *np.sqrt([2, 3, 7, 11, 13])])
+_INNER_STRIDES = np.array([*1.1673039782614187 ** -np.arange(1, 5), *np.sqrt([2, 3, 7])])  # x^5 = x + 1
+
+
+def densities(
+    channels: Sequence[list[Term]], columns: Columns, grid: Mapping[str, NDArray], effort: int
+) -> NDArray:
+    """The sum of each channel's terms, by case, channel and point of the grid."""
+    terms = [term for terms in channels for term in terms]
+    count = max(
+        effort * (16 if term.is_costly else 64 * min(term.draws, 3)) if term.draws else 1 for term in terms
+    )
+    if any(term.is_costly and term.draws for term in terms):
+        count = min(count, 128)
+    size = max(map(len, grid.values()), default=1)
+
+    def total(weight: NDArray, factor: NDArray) -> NDArray:
+        if np.isnan(sums := _contracted(weight, factor)).any():
+            sums = _contracted(weight, np.where(weight == 0, 0, factor))
+        return sums
+
+    return _each_channel(channels, columns, grid, (count, 1), size, total)
+
+
+def smoothed(
+    channels: Sequence[list[Term]], columns: Columns, x: Node, grid: NDArray, effort: int
+) -> NDArray:
+    """The same, for an expression that is drawn."""
+
+    def total(weight: NDArray, values: NDArray) -> NDArray:
+        weight, values = (part.reshape(len(part), -1) for part in np.broadcast_arrays(weight, values))
+        return smooth_density(values, weight / weight.shape[1], grid, x.low, x.high)
+
+    return _each_channel(channels, columns, {}, (64 * effort, 64 * effort), len(grid), total)
+
+
+def extremes(terms: list[Term], columns: Columns) -> NDArray:
+    """Values of a drawn expression from far out in both its tails."""
+    corners = np.array(np.meshgrid(*[[1e-3, 0.5, 1 - 1e-3], [1e-5, 0.5, 1 - 1e-5]])).reshape(2, 1, -1, 1, 1)
+    shares = {
+        share(i, inner).value: corners[min(i, 1)] for i in range(_MOST_DRAWN) for inner in (False, True)
+    }
+    symbols = {name: values.reshape(-1, 1, 1, 1) for name, values in columns.items()} | shares
+    values = Numeric().values([node for term in terms for node in (term.weight, term.factor)], symbols)
+    pairs = map(np.broadcast_arrays, values[::2], values[1::2])
+    return np.concatenate([value[weight > 0] for weight, value in pairs])
+
+
+def _contracted(weight: NDArray, factor: NDArray) -> NDArray:
+    draws = max(weight.shape[1], factor.shape[1])
+    return np.einsum("cdng,cdng->cg", weight, factor) / draws
+
+
+def _each_channel(
+    channels: Sequence[list[Term]],
+    columns: Columns,
+    grid: Mapping[str, NDArray],
+    counts: tuple[int, int],
+    size: int,
+    total: Callable[[NDArray, NDArray], NDArray],
+) -> NDArray:
+    """All channels are one graph, so what they share is done once."""
+    cases = max(map(len, columns.values()), default=1)
+    roots = [node for terms in channels for term in terms for node in (term.weight, term.factor)]
+    used = frozenset().union(*(root.free for root in roots))
+    # Each case shifts the lattice by its own amount, so that what error is left averages out of the bands.
+    shifts = np.random.default_rng(0).random((cases, 2, _MOST_DRAWN))
+    outer = np.arange(counts[0]).reshape(1, -1, 1, 1)
+    inner = outer * counts[1] + np.arange(counts[1])
+    lattices = {
+        **{(0, 0): outer / counts[0]},
+        **{(0, i + 1): outer * stride for i, stride in enumerate(_STRIDES)},
+        **{(1, i): inner * stride for i, stride in enumerate(_INNER_STRIDES)},
+    }
+    lattices = {key: steps for key, steps in lattices.items() if share(key[1], bool(key[0])).value in used}
+    # What is one number in each case is done first, for many cases at once.
+    scalars = frontier(roots, lambda node: node.free <= columns.keys() and node.op not in TABLES)
+    known = np.zeros((len(scalars), cases, 1, 1, 1))
+    output = np.zeros((cases, len(channels), size))
+
+    def prepare(numeric: Numeric, rows: slice) -> None:
+        symbols = {name: values[rows].reshape(-1, 1, 1, 1) for name, values in columns.items()}
+        for column, values in zip(known, numeric.values(scalars, symbols), strict=True):
+            column[rows] = values
+
+    def fill(numeric: Numeric, rows: slice) -> None:
+        symbols = {name: values.reshape(1, 1, 1, -1) for name, values in grid.items()}
+        for (is_inner, index), steps in lattices.items():
+            shifted = steps + shifts[rows, is_inner, index].reshape(-1, 1, 1, 1)
+            symbols[share(index, bool(is_inner)).value] = shifted - np.floor(shifted)
+        ready = {
+            node: x != 0 if node.is_condition else x for node, x in zip(scalars, known[:, rows], strict=True)
+        }
+        values = (np.asarray(value, float) for value in numeric.values(roots, symbols, ready))
+        with np.errstate(all="ignore"):
+            for channel, terms in enumerate(channels):
+                for _ in terms:
+                    output[rows, channel] += total(next(values), next(values))
+
+    _in_parts(prepare, cases)
+    _in_parts(fill, cases)
+    return output
+
+
+def _in_parts(work: Callable[[Numeric, slice], None], cases: int) -> None:
+    """The first case shows how many fit in an array."""
+    work(first := Numeric(), slice(1))
+    at_once = max(1, _ARRAY_SIZE // first.largest)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(lambda start: work(Numeric(), slice(start, start + at_once)), range(1, cases, at_once)))
