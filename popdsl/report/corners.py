@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates
 
@@ -29,7 +28,7 @@ class Quantity:
     truth: float | None
 
     def placed(self, values: NDArray | float) -> NDArray:
-        return np.log10(values) if self.is_logarithmic else np.asarray(values)
+        return np.asarray(np.log10(values) if self.is_logarithmic else values)
 
     @property
     def label(self) -> str:
@@ -59,12 +58,12 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
     # The layout is by hand, in inches: matplotlib's own takes seconds for this many panels.
     columns = count if is_corner else 6
     width = PAGE if columns > 3 else COLUMN + 0.6 * (columns == 3)
-    left, gap = (0.75, 0.04) if is_corner else (0.15, 0.16)
+    left, gap = (0.82, 0.04) if is_corner else (0.15, 0.16)
     step = (width - left - 0.12 + gap) / columns
     rise, lift = (step, gap) if is_corner else (1.12, 0.52)
     legend = 0.05 + 0.18 * len(entries) * (not is_corner or count < 5)
-    height = 0.95 + math.ceil(count / columns) * rise - lift + legend + 0.05
-    figure = Figure(figsize=(width, height), layout="none")
+    height = 0.95 + (count if is_corner else math.ceil(count / columns)) * rise - lift + legend + 0.05
+    figure = Figure(figsize=(width, height))
 
     def panel(row: int, column: int, x: Quantity, is_labelled: bool) -> Axes:
         bottom = height - legend - 0.05 - (row + 1) * rise + lift
@@ -163,11 +162,10 @@ def _smoothed(columns: list[NDArray], bins: int) -> tuple[list[NDArray], NDArray
 
 
 def _ticks(x: Quantity) -> NDArray:
-    """Clear of the ends, where they would run into the next panel's."""
+    """Two to four, clear of the ends, where they would run into the next panel's."""
     low, high = x.limits
-    ticks = np.asarray(
-        MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3).tick_values(
-            low + 0.08 * (high - low), high - 0.08 * (high - low)
-        )
-    )
-    return ticks[abs(ticks - (low + high) / 2) <= 0.44 * (high - low)]
+    low, high = low + 0.05 * (high - low), high - 0.05 * (high - low)
+    most = 4 if high - low > 0.5 else 3
+    steps = 10 ** math.floor(math.log10(high - low) - 1) * np.array([2, 5, 10, 20, 25, 50, 100])
+    choices = (step * np.arange(math.ceil(low / step), math.floor(high / step) + 1) for step in steps)
+    return next(ticks for ticks in choices if len(ticks) <= most)

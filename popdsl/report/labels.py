@@ -11,7 +11,7 @@ from popdsl.language.model import Density, Factor, Model
 from popdsl.language.symbols import latex_symbol
 
 MASSES = ("m", "m1", "m2")
-MASS_UNIT, RATE_UNIT = r"M_\odot", r"\mathrm{Gpc}^{-3}\,\mathrm{yr}^{-1}"
+MASS_UNIT, RATE_UNIT = r"M_{\!\odot\!}", r"\mathrm{Gpc}^{-3}\,\mathrm{yr}^{-1}"
 
 
 def with_unit(symbol: str, unit: str) -> str:

@@ -47,7 +47,7 @@ def population(
         bands = _bands(row, kind)
         for band, style in zip(bands[1:], overlays.values(), strict=True):
             _draw(axes, band.sel(channel=TOTAL), style, 3)
-        _draw_channels(axes, bands[0], styles)
+        _draw_channels(axes, bands[0], styles, is_filled=kind == "density")
         _frame(axes, name, [bands[0], *(band.sel(channel=[TOTAL]) for band in bands[1:])])
         axes.set(xlabel=variable_label(name), ylabel=_label(row, kind))
     channels = {name: style for name, style in styles.items() if name != TOTAL}
@@ -74,7 +74,7 @@ def conditional(
         shown = [band.isel({by: index}) for band in bands]
         for source, band in enumerate(shown):
             axes = grid.flat[index * len(row) + source]
-            _draw_channels(axes, band, styles)
+            _draw_channels(axes, band, styles, is_filled=quantity == "density")
             _frame(axes, name, bands if is_alone else shown, headroom=1.35)
             support = float(row[source]["density"].sel(channel=TOTAL).isel({by: index}).notnull().mean())
             label = value_label(by, value) * (source == 0)
@@ -182,17 +182,23 @@ def _conditions(predictions: Sequence[xr.Dataset], by: str = "", has_bands: bool
     ]
 
 
-def _draw_channels(axes: Axes, band: xr.DataArray, styles: Mapping[str, Style]) -> None:
-    for name in map(str, band["channel"].to_numpy()):
-        if name == TOTAL:
-            _draw(axes, band.sel(channel=name), styles[name] | {"linewidth": 1.3}, 4)
-        else:
-            _draw(axes, band.sel(channel=name), styles[name] | {"linewidth": 1}, 2, opacity=0.14)
+def _draw_channels(axes: Axes, band: xr.DataArray, styles: Mapping[str, Style], is_filled: bool) -> None:
+    """The channels' rates can be uncertain by decades, and filled bands would then hide each other."""
+    total = band.sel(channel=TOTAL)
+    _draw(axes, total, styles[TOTAL] | {"linewidth": 1.3}, 4)
+    for name in map(str, band["channel"].to_numpy()[1:]):
+        if not np.allclose(own := band.sel(channel=name), total, rtol=1e-6, atol=0):
+            _draw(axes, own, styles[name] | {"linewidth": 1}, 2, opacity=0.13 * is_filled)
 
 
 def _draw(axes: Axes, band: xr.DataArray, style: Style, layer: int, opacity: float = 0.2) -> None:
     x, (lower, median, upper, _) = band[band.dims[-1]].to_numpy(), band.to_numpy()
-    axes.fill_between(x, lower, upper, color=style["color"], alpha=opacity, linewidth=0, zorder=layer / 10)
+    if opacity:
+        axes.fill_between(
+            x, lower, upper, color=style["color"], alpha=opacity, linewidth=0, zorder=layer / 10
+        )
+    else:
+        axes.plot(x, lower, x, upper, color=style["color"], linewidth=0.6, linestyle=DASHES[-1], zorder=1)
     axes.plot(x, median, zorder=1 + layer / 10, **style)
 
 
@@ -204,7 +210,8 @@ def _frame(axes: Axes, name: str, bands: Sequence[xr.DataArray], headroom: float
     curves = [*leading, *(band.sel(statistic="median") for band in bands)]
     inner = np.concatenate([curve.to_numpy()[..., 1:-1].ravel() for curve in curves])
     top = inner[np.isfinite(inner)].max(initial=0) or 1
-    axes.set_xlim(min(band[name].min() for band in bands), max(band[name].max() for band in bands))
+    places = np.concatenate([band[name] for band in bands])
+    axes.set_xlim(places.min(), places.max())
     if name not in (*MASSES, "z"):
         axes.set_ylim(0, headroom * top)
         axes.yaxis.set_major_locator(

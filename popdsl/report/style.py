@@ -2,8 +2,8 @@
 
 import io
 import textwrap
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from popdsl.files import written_atomically
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness. Their yellow is too pale for a line.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-INK, GREY = "#000000", "#777777"
+INK, GREY = "#000000", "#666666"
 COLUMN, PAGE = 3.4, 7.0  # the widths of a journal's column and page, in inches
 FORMATS = (".pdf", ".png", ".svg")
 
@@ -54,9 +54,11 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def styled() -> AbstractContextManager[None]:
+@contextmanager
+def styled() -> Iterator[None]:
     """Build figures inside `with styled():`, or in a function under `@styled()`."""
-    return matplotlib.style.context(_SETTINGS, after_reset=True)
+    with matplotlib.style.context(_SETTINGS, after_reset=True):
+        yield
 
 
 class Figure(matplotlib.figure.Figure):

@@ -58,7 +58,7 @@ class Numeric(Operations):
     def op_mul(self, node: Node, *factors: NDArray) -> NDArray:
         """The small factors are combined first, and a mask that hides nothing is not applied."""
         ordered = sorted(zip(node.args, factors, strict=True), key=lambda pair: np.size(pair[1]))
-        product, mask = np.float64(1), np.True_
+        product, mask = np.ones(()), np.ones((), bool)
         for arg, value in ordered:
             if arg.is_condition:
                 mask = mask & value

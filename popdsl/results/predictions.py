@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
 
 from popdsl.algebra.build import (
     ONE,
@@ -59,6 +60,7 @@ STATISTICS = ("lower", "median", "upper", "mean")
 MAX_VALUES = 50_000_000
 _NAMES = (*VARIABLES, *INDEXED)
 _MAX_REDSHIFT = 2.0  # of the grid, if no data sets it
+_OFFSETS = ndtri((np.arange(25) + 0.5) / 25)
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(48)
 
 
@@ -232,17 +234,21 @@ def _combined(model: Model, questions: list[_Question], grid: NDArray) -> tuple[
 
 
 def _band(values: NDArray, level: float) -> NDArray:
-    """Over the draws that are not NaN."""
+    """Over the draws that are not NaN. A quantile is averaged over the ranks within its own Monte Carlo error, so
+    that it does not follow the kinks where single draws cross."""
     ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(0, keepdims=True)
+
+    def quantile(share: float) -> NDArray:
+        place = share * np.maximum(counts - 1, 0)
+        low, high = (np.take_along_axis(ordered, end(place).astype(int), 0) for end in (np.floor, np.ceil))
+        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
+
+    rows = []
     with np.errstate(all="ignore"):
-        rows = [np.nansum(values, axis=0, keepdims=True) / counts]
-        for share in ((1 + level) / 2, 0.5, (1 - level) / 2):
-            place = share * np.maximum(counts - 1, 0)
-            low, high = (
-                np.take_along_axis(ordered, end(place).astype(int), 0) for end in (np.floor, np.ceil)
-            )
-            rows.append(np.where(low == high, low, low + (high - low) * (place % 1)))
-    return np.concatenate(rows[::-1])
+        for share in ((1 - level) / 2, 0.5, (1 + level) / 2):
+            error = min(math.sqrt(share * (1 - share) / len(values)), share / 4, (1 - share) / 4, 0.025)
+            rows.append(np.mean([quantile(share + error * offset) for offset in _OFFSETS], axis=0))
+        return np.concatenate([*rows, np.nansum(values, axis=0, keepdims=True) / counts])
 
 
 def _default_grid(ensemble: Ensemble, questions: list[_Question]) -> NDArray:
