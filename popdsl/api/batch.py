@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from popdsl.api import inputs
 from popdsl.api.choices import Choices, output_name
+from popdsl.data.catalog import Catalog
 from popdsl.data.named import NAMED_SETS
 from popdsl.errors import PopdslError
 from popdsl.files import MODELS, check_output, writing
-from popdsl.jobs.durable import checkpoint_of, finished, fit_to_file
+from popdsl.jobs.durable import Busy, checkpoint_of, finished, fit_to_file
 from popdsl.jobs.log import Log, Progress, now_and_then
+from popdsl.jobs.request import Request
 from popdsl.results.comparison import differences
 from popdsl.results.result import Result
 
@@ -52,7 +56,8 @@ class _Job:
 
     def run_logged(self, log: Log) -> None:
         request = self.choices.request(self.source, log, {})
-        fit_to_file(request, self.output, self.overwrite, True, now_and_then(log, _WORKER_LOG_INTERVAL), log)
+        progress = now_and_then(log, _WORKER_LOG_INTERVAL)
+        fit_to_file(request, self.output, self.overwrite, progress, log, keep_finished=True)
 
     def headway(self) -> int:
         checkpoint = checkpoint_of(self.output)
@@ -69,18 +74,18 @@ def run_batch(
     log: Log,
 ) -> Batch:
     outputs = _outputs(sources, out)
-    batch, requests, opened = Batch({}, {}), {}, {}  # type: ignore[var-annotated]
+    batch = Batch({}, {})
+    requests: dict[str, Request] = {}
+    opened: dict[Any, Catalog] = {}
 
     def attempt(name: str, work: Callable[[], Result | None]) -> None:
         try:
             if result := work():
                 batch.results[name] = result
-                log(
-                    f"{name}: {result.record.status}; {len(batch.results)} of {len(outputs)} fits are in hand"
-                )
+                log(f"{name}: {result.record.status} ({len(batch.results)} of {len(outputs)} in hand)")
         except Exception as fault:  # whatever it is, the other fits go on
             batch.failures[name] = str(fault) if isinstance(fault, PopdslError) else repr(fault)
-            log(f"{name}: FAILED: {batch.failures[name]}")
+            log(f"{name}: FAILED: {batch.failures[name].splitlines()[0]}")
 
     def plan(name: str) -> Result | None:
         request, output = choices.request(outputs[name], _named(name, log), opened), Path(name)
@@ -93,25 +98,32 @@ def run_batch(
         requests[name] = request
         return None
 
+    def run_here(name: str, wait: bool) -> Result | None:
+        told = _named(name, progress), _named(name, log)
+        with suppress(Busy):
+            return fit_to_file(requests[name], Path(name), overwrite, *told, keep_finished=True, wait=wait)
+        return None
+
     # Every fault of the input is told before the first long wait.
     for name in outputs:
         progress(f"reading {outputs[name]}", 0)
         attempt(name, partial(plan, name))
     if scheduler is None:
-        for name, request in requests.items():
-            told = _named(name, progress), _named(name, log)
-            attempt(name, partial(fit_to_file, request, Path(name), overwrite, True, *told))
+        # What another job is fitting is left for last, so that jobs with one command share the work.
+        for wait, name in product((False, True), requests):
+            if name not in batch.results | batch.failures:
+                attempt(name, partial(run_here, name, wait))
     elif requests:
         from popdsl.jobs.scheduler import run_on
 
         jobs = {name: _Job.of(outputs[name], choices, Path(name), overwrite) for name in requests}
-        for name, wait in run_on(scheduler, jobs, progress, log):
-            attempt(name, partial(_collected, wait, name))
+        for name, raise_fault in run_on(scheduler, jobs, progress, log):
+            attempt(name, partial(_collected, raise_fault, name))
     return Batch(*({name: found[name] for name in outputs if name in found} for found in batch))  # type: ignore[arg-type]
 
 
-def _collected(wait: Callable[[], None], name: str) -> Result:
-    wait()
+def _collected(raise_fault: Callable[[], None], name: str) -> Result:
+    raise_fault()
     return inputs.open_result(name)
 
 
@@ -145,9 +157,7 @@ def _outputs(sources: Sequence[Path], out: Path) -> dict[str, Path]:
         if output.resolve() in distinct:
             raise PopdslError(f"{output}: is to be refitted, and would be replaced by the refit of {source}")
         # Some disks ignore case.
-        if clash := next(
-            (other for name, other in outputs.items() if name.lower() == str(output).lower()), None
-        ):
-            raise PopdslError(f"{clash} and {source}: would both be written to {output}; rename one")
+        if clashes := [other for name, other in outputs.items() if name.lower() == str(output).lower()]:
+            raise PopdslError(f"{clashes[0]} and {source}: would both be written to {output}; rename one")
         outputs[str(output)] = source
     return outputs

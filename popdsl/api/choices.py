@@ -1,9 +1,13 @@
 """A fit as a user asks for it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
+
+import h5py
 
 from popdsl.api import inputs
 from popdsl.data.catalog import Catalog
@@ -35,10 +39,15 @@ class Choices:
     ess: int | None
     budget: int | None
 
-    def request(self, source: Model | Result | str | Path, log: Log, opened: dict[Any, Catalog]) -> Request:
-        """`opened` keeps the catalogs for the next request."""
+    def __post_init__(self) -> None:
         if self.sampler not in (*SAMPLERS, None):
             raise PopdslError(f"there is no sampler {self.sampler!r}; choose from {', '.join(SAMPLERS)}")
+        for name, value, least in ("seed", self.seed, 0), ("ess", self.ess, 1), ("budget", self.budget, 1):
+            if value is not None and not (isinstance(value, Real) and value >= least and value % 1 == 0):
+                raise PopdslError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+    def request(self, source: Model | Result | str | Path, log: Log, opened: dict[Any, Catalog]) -> Request:
+        """`opened` keeps the catalogs for the next request."""
         if isinstance(source, str | Path):
             source = (
                 inputs.open_result(source) if _is_result(Path(source)) else inputs.load(source, self.settings)
@@ -56,14 +65,8 @@ class Choices:
             model = source
         guards = [guard for text in texts or () for guard in parse_guards(text)] or model.guards
         catalog = self._catalog(source, log, opened)
-        return Request(
-            model,
-            catalog,
-            guards,
-            sampler or SAMPLERS[0],
-            self.seed,
-            Options(ess=self.ess, budget=self.budget),
-        )
+        options = Options(ess=self.ess, budget=self.budget)
+        return Request(model, catalog, guards, sampler or SAMPLERS[0], self.seed, options)
 
     def _catalog(self, source: Model | Result, log: Log, opened: dict[Any, Catalog]) -> Catalog:
         if isinstance(source, Model):
@@ -98,9 +101,9 @@ def open_data(
 
 
 def _is_result(path: Path) -> bool:
-    import h5py
-
-    return path.suffix.lower() == ".nc" or h5py.is_hdf5(path)
+    with suppress(OSError):
+        return path.suffix.lower() == ".nc" or h5py.is_hdf5(path)
+    return False
 
 
 def output_name(source: Path) -> str:

@@ -49,7 +49,7 @@ def fit(
     request = choices.request(model, log, {})
     if out is None:
         return request.run(progress, log)
-    return fit_to_file(request, Path(out), overwrite, False, progress, log)
+    return fit_to_file(request, Path(out), overwrite, progress, log)
 
 
 def fit_many(

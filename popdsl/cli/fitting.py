@@ -111,8 +111,9 @@ def _status(results: Iterable["Result"]) -> int:
 def _show(batch: "Batch") -> None:
     tables = [analysis.format_comparison(analysis.compare(group)) for group in batch.comparable()]
     out.print(printable("\n".join(tables)), end="")
-    for name, fault in batch.failures.items():
-        err.print(printable(f"\nFAILED: {name}\n{fault}"))
+    for fault in dict.fromkeys(batch.failures.values()):
+        names = ", ".join(name for name in batch.failures if batch.failures[name] == fault)
+        err.print(printable(f"\nFAILED: {names}\n{fault}"))
 
 
 def summary(

@@ -16,6 +16,7 @@ from io import FileIO
 from typing import Any, NamedTuple
 
 from popdsl.jobs import trees
+from popdsl.jobs.log import Log
 
 _HEAD = struct.Struct("<32s32sdQ")  # an entry's fit, call and seconds, and the length of its outcome
 _CHECKSUM = 32
@@ -35,7 +36,7 @@ class _Entry(NamedTuple):
 class Checkpoint:
     """It can hold several fits, so starting another by mistake loses nothing."""
 
-    def __init__(self, file: FileIO, log: Callable[[str], None]) -> None:
+    def __init__(self, file: FileIO, log: Log) -> None:
         self._file, self._log = file, log
         self._entries = list(self._read())
         self._known: dict[bytes, bytes] = {}

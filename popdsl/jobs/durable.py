@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from io import FileIO
@@ -10,11 +10,16 @@ from pathlib import Path
 
 from popdsl.errors import PopdslError
 from popdsl.files import cache_folder, check_output, held, remove_scratch, writing
+from popdsl.jobs.log import Log, Progress
 from popdsl.jobs.request import Request, identity_of, software
 from popdsl.memo import journalled
 from popdsl.results.result import Result, open_result
 
 RESERVED_BYTES = 16_000_000  # a few times a usual result
+
+
+class Busy(Exception):
+    """Another job is writing the result."""
 
 
 def checkpoint_of(output: Path) -> Path:
@@ -41,17 +46,25 @@ def fit_to_file(
     request: Request,
     output: Path,
     overwrite: bool,
-    keep_finished: bool,
-    progress: Callable[[str, float], None],
-    log: Callable[[str], None],
+    progress: Progress,
+    log: Log,
+    keep_finished: bool = False,
+    wait: bool = True,
 ) -> Result:
     """With `keep_finished`, a file that already holds this fit is left as it is."""
+
+    def waiting() -> None:
+        if not wait:
+            raise Busy
+        progress(f"waiting for another job that is writing {output}", 0)
+
     check_output(output, overwrite=True)
     checkpoint = checkpoint_of(output)
-    with writing(checkpoint):
-        # A result beside its checkpoint is that of a job that was killed at the very end, or is just ending.
-        keep_finished |= not overwrite and checkpoint.exists()
-    with held(checkpoint, lambda: progress(f"waiting for another job that is writing {output}", 0)) as file:
+    with suppress(OSError):
+        # A result that follows its checkpoint is that of a job that was killed at the very end, or that ends now.
+        last_step = checkpoint.stat().st_mtime_ns
+        keep_finished |= not overwrite and (not output.exists() or output.stat().st_mtime_ns >= last_step)
+    with held(checkpoint, waiting) as file:
         remove_scratch(output)
         if keep_finished and (result := finished(request, output, overwrite)):
             log(f"{output} is finished already")
@@ -65,9 +78,7 @@ def fit_to_file(
         return result
 
 
-def _checkpointed(
-    request: Request, file: FileIO, progress: Callable[[str, float], None], log: Callable[[str], None]
-) -> Result:
+def _checkpointed(request: Request, file: FileIO, progress: Progress, log: Log) -> Result:
     from popdsl.jobs.checkpoint import Checkpoint
 
     with writing(Path(file.name)):

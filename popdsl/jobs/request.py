@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from popdsl.data.catalog import Catalog
+from popdsl.jobs.log import Log, Progress
 from popdsl.language.guards import Guard
 from popdsl.language.model import Model
 from popdsl.results.record import Options
@@ -39,7 +40,7 @@ class Request:
         mine = self.identity() | {"version": software()}
         return [name for name, value in other.items() if mine.get(name, value) not in (value, None)]
 
-    def run(self, progress: Callable[[str, float], None], log: Callable[[str], None]) -> Result:
+    def run(self, progress: Progress, log: Log) -> Result:
         import jax
 
         from popdsl.results import fitting
@@ -52,7 +53,7 @@ class Request:
 
 
 def _seed(given: int | None) -> int:
-    return secrets.randbelow(10**6) if given is None else given
+    return secrets.randbelow(10**6) if given is None else int(given)
 
 
 def identity_of(result: Result) -> dict[str, Any]:

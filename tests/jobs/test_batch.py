@@ -1,8 +1,10 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import popdsl
+from popdsl.files import held
 
 BATCH = "fit", "a.pop", "b.pop", "--data", "data.h5", "--out", "results/"
 
@@ -74,6 +76,20 @@ def test_a_star_matches_files_here_or_else_shipped_models(sampler, command):
     for pattern in "*.pop", "models/channels/model_*.pop":
         assert command("fit", pattern, "--data", "data.h5").status == 0
     assert sorted(path.stem for path in Path().glob("*.nc")) == ["a", "b", "model_I", "model_II"]
+
+
+def test_what_another_job_is_fitting_is_left_for_last(sampler):
+    order = []
+
+    def free_it_when_waited_for(activity, share):
+        if "waiting" in activity:
+            other_job.close()
+
+    sampler.at_last_step = lambda model: order.append(model.title)
+    with ExitStack() as other_job:
+        other_job.enter_context(held(Path("a.nc.checkpoint")))
+        batch = popdsl.fit_many("*.pop", "data.h5", progress=free_it_when_waited_for)
+    assert (order, list(batch.results)) == (["b", "a"], ["a.nc", "b.nc"])
 
 
 def test_from_python(sampler):

@@ -1,6 +1,7 @@
 """What surrounds one fit: its checkpoint, its file, and refits."""
 
 import json
+import os
 import re
 import resource
 import threading
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import popdsl
@@ -77,11 +79,30 @@ def test_the_checkpoint_of_another_fit_is_neither_used_nor_lost(sampler, monkeyp
 def test_a_kill_while_saving_or_just_after_is_tidied_up(sampler):
     first, _ = fit()
     Path("R.nc.checkpoint").write_bytes(b"whatever was left")
+    Path("R.nc").touch()
     Path(f".R.nc.{'0' * 32}.part").touch()
     assert fit()[0].record == first.record
     assert (sampler.steps, leftovers()) == (3, {"R.nc"})
     with pytest.raises(popdsl.PopdslError, match="exists already"):
         fit()
+
+
+def test_a_result_is_not_taken_for_the_fit_that_was_to_replace_it(sampler):
+    fit()
+    os.utime("R.nc", (0, 0))
+    sampler.break_off(lambda: fit(overwrite=True))
+    with pytest.raises(popdsl.PopdslError, match="exists already"):
+        fit()
+    fit(overwrite=True)
+    assert sampler.steps == 1
+
+
+def test_numbers_from_python(sampler):
+    result, _ = fit(seed=np.int64(3), ess=2e3, budget=np.int32(5))
+    assert (result.record.seed, result.options.ess, result.options.budget) == (3, 2000, 5)
+    for choices in dict(seed=-1), dict(ess=0.5), dict(budget="many"):
+        with pytest.raises(popdsl.PopdslError, match="must be a whole number"):
+            fit(**choices)
 
 
 def test_a_full_disk_is_found_before_the_fit(sampler):
