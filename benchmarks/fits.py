@@ -11,19 +11,7 @@ from timing import mock_truth, run_python, seconds_per_call
 import popdsl
 from popdsl.files import MODELS
 
-NAMES = [
-    "model_I",
-    "model_II",
-    "gaussian_spins",
-    "ibh",
-    "hbh",
-    "agn",
-    "pbh",
-    "ibh_hbh",
-    "ibh_agn",
-    "ibh_pbh",
-    "hbh_pbh",
-]
+NAMES = sorted(path.stem for path in (MODELS / "channels").glob("*.pop"))
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)  # as gwpopulation does by default

@@ -6,32 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from pbh_fit import PBH_FIT, pbh_spin
 
-# Terms 1, q, q^2, q^3, z, qz, q^2 z, z^2, q z^2, q^2 z^2, z^3 of a, b and c, for each spin.
-PBH_FIT = np.array([
-    [57.8531, 2.1468, 0.441418, 44.322, 3.65282, -0.189439],
-    [-56.4905, -1.59262, -0.231674, 19.8378, -0.474109, -0.905386],
-    [39.4605, -1.33445, 2.12451, -33.8142, -0.199862, 1.25085],
-    [-10.5127, 0.940219, -0.7873, 18.3605, 0.0523957, -0.346207],
-    [-6.68879, -0.365483, -0.0738179, -7.27617, -0.694442, 0.128502],
-    [3.74532, 0.248367, -0.00461876, -0.680676, 0.0737077, 0.0158765],
-    [-1.756, 0.00136971, -0.120687, 0.195003, 0.00855668, -0.0447706],
-    [0.439529, 0.0123732, 0.00834177, 0.509837, 0.035586, -0.00587638],
-    [-0.175899, -0.00313974, -0.00234563, 0.000581762, -0.00178022, -0.000109165],
-    [0.073267, -0.00218091, 0.0047721, -0.00957243, -0.000212303, 0.000945026],
-    [-0.00546522, -0.000185276, -0.000175491, -0.00827027, -0.000630911, 0.0000864602],
-]).T.tolist()  # fmt: skip
 MASS_NAMES = {
     "alpha": "alpha", "beta": "beta", "m_min": "mmin", "m_max": "mmax", "delta_m": "delta_m",
     "mu_low": "mpp_1", "sigma_low": "sigpp_1", "mu_high": "mpp_2", "sigma_high": "sigpp_2",
     "lambda_g": "lam", "lambda_low": "lam_1",
 }  # fmt: skip
-
-
-def pbh_spin(m1, q, z, coefficients):
-    terms = 1, q, q**2, q**3, z, q * z, q**2 * z, z**2, q * z**2, q**2 * z**2, z**3
-    a, b, c = (sum(k * term for k, term in zip(row, terms, strict=True)) for row in coefficients)
-    return jnp.clip(jnp.where(m1 > a, 10**b * jnp.where(m1 > a, m1 - a, 1) ** c, 0), 0.01, 0.998)
 
 
 def madau_dickinson(z, p, prefix):
@@ -61,7 +42,7 @@ class Channels:
             hbh *= first * truncnorm(chi, 0, p["HBH.chi_max"], 1, 0) + (1 - first) * truncnorm(
                 chi, 0.69, p["HBH.sigma_f"], 1, 0
             )
-            pbh *= truncnorm(chi, pbh_spin(m1, q, p["PBH.z_cut"], fit), p["PBH.sigma_chi"], 1, 0)
+            pbh *= truncnorm(chi, pbh_spin(jnp, m1, q, p["PBH.z_cut"], fit), p["PBH.sigma_chi"], 1, 0)
         if "gamma" in p:
             return data["volume"] * madau_dickinson(z, p, "") * (ibh + hbh + pbh)
         return data["volume"] * (

@@ -143,6 +143,11 @@ def power(base_value: Value, exponent_value: Value) -> Node:
     return base if base.is_condition and n > 0 else apply("pow", base, value=n)
 
 
+def reciprocal(total: Node) -> Node:
+    """1 / total, or 0 if there is nothing to normalise."""
+    return mul(unequal(total, 0), exp(negate(log(total))))
+
+
 def exp(value: Value) -> Node:
     x = lift(value)
     if x.is_constant and 25 < abs(x.value) < math.inf:
@@ -272,7 +277,7 @@ def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
             return node
         if node.op == "pow":
             return power(args[0], node.value)
-        if node.value is not None:
+        if node.value is not None or node.op == "hold":
             return make(node.op, args, node.value, (node.low, node.high))
         return _BUILDERS[node.op](*args) if node.op in _BUILDERS else apply(node.op, *args)
 

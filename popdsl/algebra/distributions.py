@@ -76,17 +76,31 @@ def _each_branch(distribution: Distribution, change: Callable[[Shaped], Shaped])
     return Choice(distribution.condition, *branches)
 
 
-def rewritten(distribution: Distribution, change: Callable[[Node], Node]) -> Distribution:
-    """The distribution with `change` applied to each of its expressions."""
+def rewritten(
+    distribution: Distribution,
+    change: Callable[[Node], Node],
+    change_factor: Callable[[Node], Node] | None = None,
+) -> Distribution:
+    """The distribution with `change` applied to each of its expressions, or `change_factor` to those after `times`."""
     if isinstance(distribution, Choice):
-        branches = (rewritten(branch, change) for branch in (distribution.then, distribution.otherwise))
+        branches = (
+            rewritten(branch, change, change_factor) for branch in (distribution.then, distribution.otherwise)
+        )
         return Choice(truth(change(distribution.condition)), *branches)
     base = distribution.base
     if isinstance(base, Mixture):
-        base = Mixture(tuple(map(change, base.weights)), tuple(rewritten(arm, change) for arm in base.arms))
+        base = Mixture(
+            tuple(map(change, base.weights)),
+            tuple(rewritten(arm, change, change_factor) for arm in base.arms),
+        )
     else:
         base = type(base)(*map(change, base.arguments().values()))
-    return Shaped(base, change(distribution.low), change(distribution.high), change(distribution.factor))
+    return Shaped(
+        base,
+        change(distribution.low),
+        change(distribution.high),
+        (change_factor or change)(distribution.factor),
+    )
 
 
 def expressions(distribution: Distribution, with_factors: bool = True) -> Iterator[Node]:

@@ -207,6 +207,8 @@ class Normal(Family):
             exact = apply("ndtri", add(mul(subtract(1, share), start), mul(share, end)))
             return where(less(b, -25), mul(math.sqrt(2), tail), exact)
 
+        if low is negate(INFINITY) and high is INFINITY:
+            return add(self.mu, mul(self.sigma, apply("ndtri", u)))
         a, b = self._scaled(low), self._scaled(high)
         mirrored = negate(from_below(subtract(1, u), negate(b), negate(a)))
         return add(self.mu, mul(self.sigma, where(less(0, a), mirrored, from_below(u, a, b))))
@@ -255,6 +257,13 @@ class Beta(Family):
         below = subtract(apply("betainc", a, b, high), apply("betainc", a, b, minimum(low, 1)))
         above = subtract(apply("betainc", b, a, subtract(1, low)), apply("betainc", b, a, subtract(1, high)))
         return mul(whole, where(less(mul(low, add(a, b)), a), below, above))
+
+    def quantile(self, u: Node, low: Node, high: Node) -> Node | None:
+        if low is not ZERO or high is not ONE or ONE not in (self.a, self.b):
+            return None
+        if self.b is ONE:
+            return power(u, power(self.a, -1))
+        return negate(apply("expm1", divide(apply("log1p", negate(u)), self.b)))
 
     def demands(self) -> list[Demand]:
         return [positive("the first shape of `Beta`", self.a), positive("the second shape of `Beta`", self.b)]

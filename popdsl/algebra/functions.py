@@ -65,6 +65,23 @@ def checked(x: Node, low: Node, high: Node) -> Node:
     return mul(x, ensure(_checked_demands(x, low, high)[0].holds))
 
 
+def bspline(x: Node, coefficients: tuple[Node, ...], low: Node, high: Node) -> Node:
+    """With evenly spaced knots, and level beyond `low` and `high`."""
+    pieces = len(coefficients) - 3
+    t = build.clip(mul(pieces, divide(subtract(x, low), subtract(high, low))), 0, pieces)
+    return mul(apply("spline", t, *coefficients), ensure(bspline_demand(low, high).holds))
+
+
+def bspline_demand(low: Node, high: Node) -> Demand:
+    width = subtract(high, low)
+    return Demand(
+        "the range of `bspline`",
+        width,
+        mul(less(0, width), less(width, build.INFINITY)),
+        "positive and finite",
+    )
+
+
 FUNCTIONS = {
     **{name: Function(("x",), partial(apply, name)) for name in ("abs", "erf", "tanh", "sin", "cos")},
     "exp": Function(("x",), build.exp),

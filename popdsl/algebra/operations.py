@@ -16,7 +16,7 @@ LOG_LIMIT = 1e30
 
 _TAKES_CONDITIONS = {"mul": slice(None), "or": slice(None), "not": slice(None), "ensure": slice(None),
                      "where": slice(1)}  # fmt: skip
-_SPECIAL = {"erf", "erfc", "erfcx", "ndtri", "gammaln", "betainc"}
+_SPECIAL = {"erf", "erfc", "erfcx", "ndtri", "gammaln", "betainc", "spence"}
 
 
 class Operations:
@@ -94,6 +94,19 @@ class Operations:
         small = abs(x) < 1e-3
         safe = self.xp.where(small, 1, x)
         return self.xp.where(small, 1 + x * (1 / 2 + x * (1 / 6 + x / 24)), self.xp.expm1(safe) / safe)
+
+    def op_total(self, node: Node, *args: Array) -> Array:
+        """Only the compiler integrates."""
+        return self.dtype(np.nan)
+
+    def op_spline(self, node: Node, t: Array, *coefficients: Array) -> Array:
+        """Cubic B-splines with knots at the whole numbers. The first is centred on -1."""
+
+        def basis(centre: int) -> Array:
+            outer, inner = (self.xp.maximum(reach - abs(t - centre), 0) for reach in (2, 1))
+            return (outer * outer * outer - 4 * inner * inner * inner) / 6
+
+        return sum(value * basis(centre) for centre, value in enumerate(coefficients, -1))
 
     def op_ramp(self, node: Node, x: Array) -> Array:
         """With `damping`, the halves of sigmoid(x) = exp(ramp(x)) * damping(x)."""

@@ -60,7 +60,7 @@ def catalog(
 
         save_catalog(simulate_named(named.name), named.path)
     place = named.name if named else str(Path(source).expanduser().absolute())
-    return replace(select(open_catalog(source), exclude, max_samples), recipe=(place, max_samples))
+    return select(replace(open_catalog(source), recipe=(place, None)), exclude, max_samples)
 
 
 def catalog_from_arrays(events: Any, injections: Any, **settings: Any) -> Catalog:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from popdsl.algebra.build import factors, symbol, truth
+from popdsl.algebra.closure import Body
 from popdsl.algebra.graph import Node, fold, frontier, make
-from popdsl.compiler.closure import Body
 
 _SATURATING = ("erf", "tanh", "exp")
 Test = Callable[[Node], bool]

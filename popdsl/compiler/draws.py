@@ -8,13 +8,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from popdsl.algebra.build import ONE, add, clip, ensure, less, less_equal, mul, substitute, symbol, where
-from popdsl.algebra.distributions import Choice, Distribution, limits, weight_demands
+from popdsl.algebra.closure import over
+from popdsl.algebra.distributions import Choice, Distribution, Shaped, limits, weight_demands
 from popdsl.algebra.families import Family
-from popdsl.algebra.graph import Node, topological
+from popdsl.algebra.graph import Node, make, topological
+from popdsl.algebra.joint_priors import ScaledBeta
 from popdsl.algebra.variables import FOLLOWS_FROM, M1, M2, SPINS, VARIABLES
-from popdsl.compiler.closure import over
 from popdsl.compiler.density import unnormalised
 from popdsl.compiler.edges import edges
+from popdsl.compiler.effective_spins import component_spins
 from popdsl.compiler.execute import run_at
 from popdsl.language.model import Channel, Density, JointMix, Model, drawing_orders
 
@@ -27,6 +29,8 @@ def quantile(distribution: Distribution, x: Node, u: Node) -> Node:
         branches = (quantile(branch, x, u) for branch in (distribution.then, distribution.otherwise))
         return where(distribution.condition, *branches)
     base, (low, high) = distribution.base, limits(distribution, x)
+    if isinstance(base, ScaledBeta):
+        return mul(base.scale, quantile(Shaped(base.unit), x, u))
     if isinstance(base, Family) and distribution.factor is ONE:
         closed = base.quantile(u, low, high)
         if closed is not None:
@@ -42,9 +46,9 @@ def prior_transform(model: Model) -> Callable[[Mapping[str, Array]], dict[str, A
     """From a uniform number for each free parameter to a draw from the prior, before any `require`."""
     draws: dict[Node, Node] = {}
     for prior in model.priors:
-        draws[prior.symbol] = substitute(
-            quantile(prior.distribution, prior.symbol, _share(prior.name)), draws
-        )
+        draw = substitute(quantile(prior.distribution, prior.symbol, _share(prior.name)), draws)
+        # Held, so that a chain of dependent priors is not multiplied out.
+        draws[prior.symbol] = make("hold", [draw], bounds=(draw.low, draw.high)) if prior.mentions else draw
     roots = [draws[symbol(name)] for name in model.parameters]
 
     def transform(shares: Mapping[str, Array]) -> dict[str, Array]:
@@ -81,6 +85,8 @@ def binary_sampler(channel: Channel) -> Callable[[Array, Mapping[str, float], Ar
                 mixes += [step.mix] * all(mix is not step.mix for mix in mixes)
                 u = _share(f"mix {[mix is step.mix for mix in mixes].index(True)}")
                 chosen = mul(chosen, substitute(_is_picked(step.mix, step.arm, u), drawn))
+        if channel.effective_spins:
+            drawn |= component_spins(channel.effective_spins, drawn, _share)
         for name in names:
             parts[name].append(mul(chosen, drawn[VARIABLES[name]]))
         parts.setdefault("picked", []).append(chosen)

@@ -21,8 +21,8 @@ from popdsl.algebra.build import (
     subtract,
     terms,
 )
+from popdsl.algebra.closure import over
 from popdsl.algebra.graph import Node, topological
-from popdsl.compiler.closure import over
 
 # How many solutions are sought of an equation that can only be solved numerically.
 NUMERIC_ROOTS = 4
@@ -72,6 +72,10 @@ def _equations(expression: Node, x: Node) -> Iterator[tuple[Node, bool]]:
             case "taper_logit":
                 yield node.args[0], True
                 yield subtract(node.args[0], power(node.args[1], -1)), True
+            case "spline":
+                yield from (
+                    (subtract(_unclipped(node.args[0]), knot), True) for knot in range(1, len(node.args) - 4)
+                )
             case "abs" | "erf" | "rough_erf" | "tanh" | "ramp" if node.args[0].op != "taper_logit":
                 yield node.args[0], True
             case "pow" | "log" if node.args[0].low <= 0:
@@ -83,6 +87,12 @@ def _equations(expression: Node, x: Node) -> Iterator[tuple[Node, bool]]:
                 if _may_peak(exponent, x):
                     shifted = build.substitute(exponent, {x: add(mul(x, 1 + 1e-6), 1e-9)})
                     yield apply("hold", subtract(shifted, exponent)), True
+
+
+def _unclipped(t: Node) -> Node:
+    while t.op in ("min", "max") and len(inner := [arg for arg in t.args if not arg.is_constant]) == 1:
+        t = inner[0]
+    return t
 
 
 def _turnover(total: Node, x: Node) -> Iterator[tuple[Node, bool]]:

@@ -10,11 +10,13 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from popdsl.algebra.build import symbol
+from popdsl.algebra.closure import TABLES, Body, reopened
 from popdsl.algebra.graph import Node, fold, topological
 from popdsl.algebra.operations import LOG_LIMIT, Operations, evaluate
-from popdsl.compiler import fastmath, quadrature
-from popdsl.compiler.closure import TABLES, Body
+from popdsl.compiler import distances, fastmath, quadrature, splines
 from popdsl.compiler.gradient import pull_back
+from popdsl.compiler.normaliser import integral
 
 _CHUNK = 512
 
@@ -26,6 +28,21 @@ class Double(Operations):
         super().__init__(jnp, "jax.scipy.special", dtype)
         self.rule = rule
 
+    def _unpack(self, node: Node, args: Sequence[Array]) -> tuple[quadrature.Function, list[Array]]:
+        """The body of `node` as a function of points with two extra axes, and the arguments of the node itself."""
+        body: Body = node.value[0]
+        doubles = [DOUBLE.number(arg).reshape(() if node.op in TABLES else jnp.shape(arg)) for arg in args]
+        own = len(args) - (len(body.slots) - 1)
+        captured = [value[..., None, None] for value in doubles[own:]]
+
+        def f(x: Array) -> Array:
+            (result,) = run(
+                [body.result], dict(zip(body.slots, [x, *captured], strict=True)), Double(rule=self.rule)
+            )
+            return jnp.broadcast_to(DOUBLE.number(result), jnp.broadcast_shapes(jnp.shape(result), x.shape))
+
+        return f, doubles[:own]
+
     def op_betainc(self, node: Node, a: Array, b: Array, x: Array) -> Array:
         return self.number(_betainc(*jnp.broadcast_arrays(*map(DOUBLE.number, (a, b, x)))))
 
@@ -33,11 +50,37 @@ class Double(Operations):
         return quadrature.ranked(*edges)[..., node.value]
 
     def op_integral(self, node: Node, *args: Array) -> Array:
+        rule = quadrature.QUICK if node.op == "quick_integral" else self.rule
+
         def integrate(*args: Array) -> Array:
-            f, edges = _unpack(node, args)
-            return quadrature.integrate(f, _split_line(*edges), self.rule)
+            f, edges = self._unpack(node, args)
+            return quadrature.integrate(f, _split_line(*edges), rule)
 
         return self.number(_in_chunks(integrate, args))
+
+    op_quick_integral = op_integral
+
+    def op_total(self, node: Node, *args: Array) -> Array:
+        body: Body = node.value[0]
+        x, *inputs = symbol("#x"), symbol("#low"), symbol("#high"), *body.slots[1:]
+        planned = integral(reopened(body, [x, *inputs[2:]]), x, *inputs[:2])
+        return self.number(run([planned], dict(zip(inputs, args, strict=True)), Double(rule=self.rule))[0])
+
+    def op_on_redshifts(self, node: Node, *args: Array) -> Array:
+        return self._unpack(node, args)[0](jnp.asarray(distances.GRID)[None])[0]
+
+    def op_series_terms(self, node: Node, hubble_distance: Array, stretch: Array) -> Array:
+        return distances.series_terms(hubble_distance, stretch, node.value)
+
+    def op_series(self, node: Node, terms: Array, t: Array) -> Array:
+        return distances.series(terms[node.value], t)
+
+    def op_spline(self, node: Node, t: Array, *coefficients: Array) -> Array:
+        if any(jnp.size(value) > 1 for value in coefficients):
+            return super().op_spline(node, t, *coefficients)
+        shape = jnp.broadcast_shapes(*map(jnp.shape, (t, *coefficients)))
+        table = jnp.concatenate([jnp.ravel(value) for value in coefficients])
+        return splines.piecewise(table, t, by_choice=self.dtype is np.float32).reshape(shape)
 
     def op_precise(self, node: Node, *args: Array) -> Array:
         body: Body = node.value[0]
@@ -60,22 +103,22 @@ class Double(Operations):
         return jax.lax.cond(jnp.isnan(shortcut).any(), slowly, lambda: shortcut)
 
     def op_quantile(self, node: Node, *args: Array) -> Array:
-        f, (u, *edges) = _unpack(node, args)
+        f, (u, *edges) = self._unpack(node, args)
         return quadrature.invert(f, _split_line(*edges), u)
 
     def op_root(self, node: Node, *args: Array) -> Array:
         def root(*args: Array) -> Array:
-            f, (low, high) = _unpack(node, args)
+            f, (low, high) = self._unpack(node, args)
             return quadrature.root(f, low, high, node.value[1])
 
         return self.number(_in_chunks(root, args))
 
     def op_table(self, node: Node, *args: Array) -> Array:
-        f, edges = _unpack(node, args)
+        f, edges = self._unpack(node, args)
         return quadrature.tabulate(f, quadrature.ranked(*edges), self.rule)
 
     def op_running_table(self, node: Node, *args: Array) -> Array:
-        f, (before, *edges) = _unpack(node, args)
+        f, (before, *edges) = self._unpack(node, args)
         return quadrature.tabulate_running(f, before, quadrature.ranked(*edges), self.rule)
 
     def op_lookup(
@@ -121,20 +164,6 @@ _FAST: dict[str, Callable[..., Array]] = {
     "gammaln": fastmath.gammaln,
 }
 DOUBLE, SINGLE = Double(), Single()
-
-
-def _unpack(node: Node, args: Sequence[Array]) -> tuple[quadrature.Function, list[Array]]:
-    """The body of `node` as a function of points with two extra axes, and the arguments of the node itself."""
-    body: Body = node.value[0]
-    doubles = [DOUBLE.number(arg).reshape(() if node.op in TABLES else jnp.shape(arg)) for arg in args]
-    own = len(args) - (len(body.slots) - 1)
-    captured = [value[..., None, None] for value in doubles[own:]]
-
-    def f(x: Array) -> Array:
-        (result,) = run([body.result], dict(zip(body.slots, [x, *captured], strict=True)))
-        return jnp.broadcast_to(DOUBLE.number(result), jnp.broadcast_shapes(jnp.shape(result), x.shape))
-
-    return f, doubles[:own]
 
 
 def _in_chunks(function: Callable[..., Array], args: Sequence[Array]) -> Array:
@@ -197,8 +226,8 @@ def evaluate_columns(node: Node, columns: Mapping[str, NDArray]) -> NDArray:
     """An expression of the data alone. NumPy does it, unless it holds an integral."""
     if not any(isinstance(part.value, tuple) or part.op == "ranked" for part in topological([node])):
         return evaluate([node], columns)[0]
-    shape = next(iter(columns.values())).shape
-    flat = {name: values.ravel() for name, values in columns.items()}
+    shape = columns[min(node.free)].shape
+    flat = {name: columns[name].ravel() for name in node.free}
     values = np.asarray(jax.lax.map(lambda point: run_at([node], point)[0], flat, batch_size=1024)).reshape(
         shape
     )

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from popdsl.algebra.closure import TABLES
 from popdsl.algebra.graph import Node, topological
 from popdsl.algebra.operations import Operations
-from popdsl.compiler.closure import TABLES
 
 
 def pull_back(

@@ -1,12 +1,13 @@
 """Chooses the cheapest exact way to divide by an integral that has no closed form.
 
 In order: once per call, if the other variables factor out; a table of the running integral, if they only
-set the upper limit; a table against the one variable that it depends on; a polynomial in a second variable
+set one limit; a table against the one variable that it depends on; a polynomial in a second variable
 through several such tables; and else at every sample.
 """
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -24,11 +25,12 @@ from popdsl.algebra.build import (
     minimum,
     mul,
     negate,
+    reciprocal,
     subtract,
 )
+from popdsl.algebra.closure import over, reopened
 from popdsl.algebra.graph import Interval, Node, frontier, make
 from popdsl.algebra.variables import FOLLOWS_FROM, M1, M2, VARIABLES, Q, variables_of
-from popdsl.compiler.closure import over
 from popdsl.compiler.edges import edges, roots, worth_splitting_at
 from popdsl.compiler.separation import separate
 
@@ -43,27 +45,72 @@ def integral(integrand: Node, x: Node, low: Node, high: Node) -> Node:
     return over("integral", integrand, x, [low, high, *edges(integrand, x, low, high)])
 
 
-def reciprocal(total: Node) -> Node:
-    """1 / total, or 0 if there is nothing to normalise."""
-    return mul(build.unequal(total, 0), exp(negate(log(total))))
+@dataclass(frozen=True)
+class Spans:
+    """The range that a table against an expression of the variables must cover, where that is known."""
+
+    extent: Extent | None
+    whole: tuple[Node, Node, Node] | None = (
+        None  # a variable that is needed between two limits, not just at the data
+    )
+
+    def __call__(self, y: Node) -> tuple[Node, Node] | None:
+        if self.whole and self.whole[0].free & y.free:
+            return self.whole[1:] if y is self.whole[0] and _is_bounded(*self.whole[1:]) else None
+        if not self.extent or not _is_data(y) or not all(map(math.isfinite, ends := self.extent(y))):
+            return None
+        # Rounded outward, so that similar data share one compiled program.
+        (low, high), (low_unit, high_unit) = ends, (2.0 ** (math.frexp(end)[1] - 2) for end in ends)
+        start, end = (
+            low_unit * math.floor(low / low_unit - 1e-3),
+            high_unit * math.ceil(high / high_unit + 1e-3),
+        )
+        return lift(max(start, y.low)), lift(min(end, y.high))
 
 
-def normaliser(integrand: Node, x: Node, low: Node, high: Node, extent: Extent | None) -> Node:
-    """1 / the integral. Tables are used only if `extent` says what they must span."""
+def _is_bounded(*ends: Node) -> bool:
+    return not variables_of(*ends) and not any(end.is_constant and math.isinf(end.value) for end in ends)
+
+
+def with_normalisers(expression: Node, spans: Spans) -> Node:
+    """Plans each `total` that depends on the variables. The others are simply integrated once a call."""
+    planned = {}
+    for node in frontier([expression], lambda node: node.op == "total" and bool(variables_of(node))):
+        low, high, *captured = (with_normalisers(arg, spans) for arg in node.args)
+        t = build.symbol(f"integrated in {node.digest.hex()}", (low.low, high.high))
+        integrand = reopened(node.value[0], [t, *captured])
+        planned[node] = reciprocal(normaliser(integrand, t, low, high, spans))
+    return build.substitute(expression, planned) if planned else expression
+
+
+def normaliser(integrand: Node, x: Node, low: Node, high: Node, spans: Spans) -> Node:
+    """1 / the integral."""
+
+    def or_integral(shortcut: Node) -> Node:
+        direct = integral(integrand, x, low, high)
+        return make("or_integral", [shortcut, *direct.args], direct.value, (0, math.inf))
+
     for form, t, start, end in _forms(integrand, x, low, high):
-        pairs = separate(form, t)
-        if pairs is None or variables_of(start):
+        if (pairs := separate(form, t)) is None:
             continue
-        moving, fixed = build.partition(alternatives(end, "min"), lambda limit: bool(variables_of(limit)))
-        if not moving:
+        if not variables_of(start, end):
             return reciprocal(add(*(mul(outer, integral(inner, t, start, end)) for outer, inner in pairs)))
-        if extent and len(pairs) == 1 and _is_data(minimum(*moving)):
-            outer, inner = pairs[0]
-            return divide(_running(inner, t, start, minimum(*fixed), minimum(*moving), extent), outer)
+        if not variables_of(end):  # seen in a mirror, it is the upper limit that moves
+            mirrored = build.symbol(f"mirrored {t.value}", (-t.high, -t.low))
+            pairs = [(outer, build.substitute(inner, {t: negate(mirrored)})) for outer, inner in pairs]
+            t, start, end = mirrored, negate(end), minimum(*map(negate, alternatives(start, "max")))
+        if not variables_of(start) and (
+            parts := _running([inner for _, inner in pairs], t, start, end, spans)
+        ):
+            if len(pairs) == 1 and pairs[0][0].low >= 0:
+                return divide(parts[0], pairs[0][0])
+            # Tables hold logarithms, so a term that turns out negative leaves it to the integral itself.
+            terms = (mul(outer, reciprocal(part)) for (outer, _), part in zip(pairs, parts, strict=True))
+            return or_integral(reciprocal(add(*terms)))
     direct = integral(integrand, x, low, high)
     for shortcut in (_tabulated, _interpolated):
-        if extent and (found := shortcut(direct, integrand, x, extent)) is not None:
-            return make("or_integral", [found, *direct.args], direct.value, (0, math.inf))
+        if (found := shortcut(direct, integrand, x, spans)) is not None:
+            return or_integral(found)
     return reciprocal(direct)
 
 
@@ -81,33 +128,34 @@ def _is_data(node: Node) -> bool:
     return node.free <= VARIABLES.keys()
 
 
-def _span(y: Node, extent: Extent) -> tuple[Node, Node]:
-    """The extent of `y`, rounded outward so that similar data share one compiled program."""
-    low, high = extent(y)
-    low_unit, high_unit = (2.0 ** (math.frexp(end)[1] - 2) for end in (low, high))
-    start, end = low_unit * math.floor(low / low_unit - 1e-3), high_unit * math.ceil(high / high_unit + 1e-3)
-    return lift(max(start, y.low)), lift(min(end, y.high))
+def _running(integrands: list[Node], x: Node, low: Node, high: Node, spans: Spans) -> list[Node]:
+    """1 / each integral, where only the upper limit moves. Empty if nothing says how far that goes."""
+    moving, fixed = build.partition(alternatives(high, "min"), lambda limit: bool(variables_of(limit)))
+    limit, cap = minimum(*moving), minimum(*fixed)
+    if not (span := spans(limit) or (spans.extent and _is_bounded(low, cap) and (low, cap))):
+        return []
+    last = minimum(span[1], cap)
+    first = minimum(build.maximum(span[0], low), last)
+    parts = []
+    for integrand in integrands:
+        corners = [first, last, *edges(integrand, x, low, last)]
+        table = over("running_table", integrand, x, [integral(integrand, x, low, first), *corners])
+        parts.append(_lookup(table, corners, limit))
+    return parts
 
 
-def _running(integrand: Node, x: Node, low: Node, cap: Node, limit: Node, extent: Extent) -> Node:
-    least, most = _span(limit, extent)
-    last = minimum(most, cap)
-    first = minimum(build.maximum(least, low), last)
-    corners = [first, last, *edges(integrand, x, low, last)]
-    table = over("running_table", integrand, x, [integral(integrand, x, low, first), *corners])
-    return _lookup(table, corners, limit)
-
-
-def _tabulated(total: Node, integrand: Node, x: Node, extent: Extent) -> Node | None:
+def _tabulated(total: Node, integrand: Node, x: Node, spans: Spans) -> Node | None:
     names = variables_of(total)
     inputs = frontier(total.args, lambda node: bool(node.free) and _is_data(node))
     if len(names) > 1 and len(inputs) > 1:
         return None
     # Several variables that only come together, as in m1 + m2, count as one.
     value = VARIABLES[min(names)] if len(names) == 1 else inputs[0]
+    if not (span := spans(value)):
+        return None
     y = build.symbol("tabulated", (value.low, value.high))
     total, integrand = build.substitute(total, {value: y}), build.substitute(integrand, {value: y})
-    first, last = _span(value, extent)
+    first, last = span
     # The integral has a kink where its inputs have one, and where two of its own edges cross.
     places = [place for part in total.args for place in edges(part, y, first, last)]
     low, high = total.args[:2]
@@ -122,19 +170,19 @@ def _tabulated(total: Node, integrand: Node, x: Node, extent: Extent) -> Node | 
     )
 
 
-def _interpolated(total: Node, integrand: Node, x: Node, extent: Extent) -> Node | None:
+def _interpolated(total: Node, integrand: Node, x: Node, spans: Spans) -> Node | None:
     """With two variables, a polynomial in one that moves no edge, through a few normalisers in the other."""
     names, (low, high) = variables_of(total), total.args[:2]
     for y in (VARIABLES[name] for name in sorted(names, reverse=True) if len(names) == 2):
-        first, last = _span(y, extent)
+        if not (span := spans(y)) or span[0].free or span[1].free:
+            continue
+        first, last = span
         corners = [low, high, *edges(integrand, x, low, high)]
         if y.value in variables_of(*corners) or any(edges(part, y, first, last) for part in total.args):
             continue
         nodes, half = chebyshev.chebpts1(_POLYNOMIAL_NODES), (last.value - first.value) / 2
         places = (lift(first.value + half * (1 + node)) for node in nodes)
-        parts = (
-            normaliser(build.substitute(integrand, {y: place}), x, low, high, extent) for place in places
-        )
+        parts = (normaliser(build.substitute(integrand, {y: place}), x, low, high, spans) for place in places)
         logs = [log(part.args[0] if part.op == "or_integral" else part) for part in parts]
         weights = np.linalg.inv(chebyshev.chebvander(nodes, _POLYNOMIAL_NODES - 1))
         coefficients = [build.apply("hold", add(*map(mul, row, logs))) for row in weights]

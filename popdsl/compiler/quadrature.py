@@ -24,9 +24,11 @@ _NOTHING = -1e4  # stands for -ln(0): there the density is 0, not infinite
 class Rule:
     """How finely to integrate and tabulate."""
 
-    def __init__(self, step: float, table_step: float, refinement: int, tolerance: float) -> None:
+    def __init__(
+        self, step: float, table_step: float, refinement: int, tolerance: float, reach: float = 4
+    ) -> None:
         # The tanh-sinh rule: s = pi sinh(t), in equal steps of t.
-        t = np.arange(-4, 3.5 + step / 2, step)
+        t = np.arange(-reach, min(reach, 3.5) + step / 2, step)
         self.nodes = np.pi * np.sinh(t)
         # Its weights; those of its difference from the rule with every second node; those of its two ends.
         selections = [np.ones_like(t), (-1) ** np.arange(len(t)), np.isin(t, t[[0, -1]])]
@@ -39,14 +41,24 @@ class Rule:
 
 FINE = Rule(step=1 / 24, table_step=1 / 8, refinement=16, tolerance=1e-3)
 COARSE = Rule(step=1 / 6, table_step=3 / 4, refinement=6, tolerance=np.inf)
+# For the compiler's own integrands, which are known to be tame.
+QUICK = Rule(step=1 / 5, table_step=1, refinement=1, tolerance=np.inf, reach=2.6)
+_NETWORK_SIZE = 10
 
 
 def ranked(low: Array, high: Array, *inner: Array) -> Array:
     """The edges in order along a new last axis. Any that is NaN or out of range moves to an end."""
     low, high, *inner = jnp.broadcast_arrays(low, jnp.where(high < low, low, high), *inner)  # type: ignore[assignment]
     anchor = jnp.where(jnp.isfinite(low), low, jnp.where(jnp.isfinite(high), high, 0))
-    placed = [jnp.where(x < low, low, jnp.where(x > high, high, x)) for x in inner]
-    middle = [jnp.where(jnp.isfinite(x), x, anchor) for x in placed]
+
+    def placed(x: Array) -> Array:
+        x = jnp.where(x < low, low, jnp.where(x > high, high, x))
+        return jnp.where(jnp.isfinite(x), x, anchor)
+
+    if len(inner) > _NETWORK_SIZE:
+        edges = jnp.concatenate([low[None], jnp.sort(placed(jnp.stack(inner)), axis=0), high[None]])
+        return jax.lax.optimization_barrier(jnp.moveaxis(edges, 0, -1))
+    middle = list(map(placed, inner))
     # An insertion network: for so few values it is quicker than a sort, and it fuses.
     for end in range(1, len(middle)):
         for i in range(end, 0, -1):
@@ -92,7 +104,9 @@ def integrate(f: Function, edges: Array, rule: Rule) -> Array:
     is_blurred = closeness * (end - start) < abs(jnp.where(rule.nodes < 0, start, end))
     blurred = jnp.where(is_blurred, values, 0).sum(-2) @ rule.weights[:, 0]
     doubt = jnp.maximum(abs(disagreement) / 5, abs(ends) + abs(blurred))
-    return jnp.where(doubt < rule.tolerance * (abs(total) + 1e-280), total, jnp.nan)
+    # An outer integral asks for ranges that have all but closed, where no accuracy is possible or needed.
+    is_sliver = edges[..., -1] - edges[..., 0] < 1e-7 * abs(edges[..., 0])
+    return jnp.where(is_sliver | (doubt < rule.tolerance * (abs(total) + 1e-280)), total, jnp.nan)
 
 
 def _cells(f: Function, start: Array, end: Array, grid: Array | NDArray) -> Array:
@@ -181,7 +195,7 @@ def tabulate_running(f: Function, before: Array, edges: Array, rule: Rule) -> Ar
 
 def _refined(integrals: Array, rule: Rule) -> Array:
     """-ln(integral) and its rise in each fine step, with shape (2, pieces, steps)."""
-    empty = integrals < 1e-290
+    empty = abs(integrals) < 1e-290
     logs = -jnp.log(jnp.where(empty, 1, integrals))
     t = np.linspace(0, 1, rule.refinement + 1)
     cubic = [

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from itertools import product
 
-from popdsl.algebra.build import ONE, add, exp, mul, opposite
+from popdsl.algebra.build import ONE, ZERO, add, exp, mul, opposite, substitute
 from popdsl.algebra.graph import Node, fold, topological
 from popdsl.algebra.variables import variables_of
 
-MAX_TERMS = 16
+MAX_TERMS, MAX_CASES = 16, 3
 
 Separated = list[tuple[Node, Node]]
 
 
-def separate(expression: Node, x: Node) -> Separated | None:
+def separate(expression: Node, x: Node, cases: int = MAX_CASES) -> Separated | None:
     """Pairs (outer, inner) whose products sum to `expression`: outer is free of `x`, inner of other variables."""
     known: dict[Node, Separated] = {}
     for node in topological([expression]):
@@ -20,7 +20,27 @@ def separate(expression: Node, x: Node) -> Separated | None:
             known[node] = [(ONE, node)]
         elif not node.free & x.free:
             known[node] = [(node, ONE)]
-    return fold([expression], known, lambda node, *parts: _combine(node, parts, x))[expression]
+        elif node.op == "ensure":
+            known[node] = [(ONE, ONE)]  # the density itself still checks it, at every sample
+
+    def combine(node: Node, *parts: Separated | None) -> Separated | None:
+        if pairs := _combine(node, parts, x):
+            return pairs
+        # A condition on one side alone, such as that of an `if`, may be all that stands in the way.
+        tests = [
+            part for part in topological([node], known) if part in known and part.is_condition and part.free
+        ]
+        if not cases or not tests or None in parts:
+            return None
+        pairs = []
+        for side, value in ((tests[0], ONE), (opposite(tests[0]), ZERO)):
+            if (case := separate(substitute(node, {tests[0]: value}), x, cases - 1)) is None:
+                return None
+            is_inner = not variables_of(side) - x.free
+            pairs += [(a, mul(b, side)) if is_inner else (mul(a, side), b) for a, b in case if b is not ZERO]
+        return _collected(pairs)
+
+    return fold([expression], known, combine)[expression]
 
 
 def _combine(node: Node, parts: tuple[Separated | None, ...], x: Node) -> Separated | None:
@@ -37,9 +57,6 @@ def _combine(node: Node, parts: tuple[Separated | None, ...], x: Node) -> Separa
                     [(mul(a, c), mul(b, d)) for (a, b), (c, d) in product(result, part)]
                 )
             return result
-        case "where" if not node.args[0].free & x.free:
-            sides = zip((node.args[0], opposite(node.args[0])), known[1:], strict=True)
-            return _collected([(mul(side, outer), inner) for side, part in sides for outer, inner in part])
         case "exp":
             return _exponential(node.args[0], x)
     return None

@@ -1,4 +1,4 @@
-"""Distances and volumes in a flat universe of matter and a cosmological constant."""
+"""Distances and volumes in a flat universe of matter and dark energy."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from popdsl.algebra.cosmology import DEFAULT_H0, DEFAULT_OM, SPEED_OF_LIGHT
+
 if TYPE_CHECKING:
     from scipy.interpolate import CubicHermiteSpline
 
-SPEED_OF_LIGHT = 299_792.458  # km/s
 MAX_REDSHIFT = 1000.0
 
 
 @dataclass(frozen=True)
 class Cosmology:
-    """Flat Lambda-CDM without radiation. Distances are in Mpc. The default is LVK's Planck15_LAL."""
+    """Flat wCDM without radiation. Distances are in Mpc. The default is LVK's Planck15_LAL."""
 
-    H0: float = 67.9
-    Om: float = 0.3065
+    H0: float = DEFAULT_H0
+    Om: float = DEFAULT_OM
+    w0: float = -1.0
 
     def comoving_distance(self, z: ArrayLike) -> NDArray:
         return self._comoving_distance(np.log1p(np.asarray(z)))
@@ -39,7 +41,8 @@ class Cosmology:
         return self._redshift(luminosity_distance)
 
     def _hubble_distance(self, z: ArrayLike) -> NDArray:
-        return SPEED_OF_LIGHT / self.H0 / np.sqrt(self.Om * np.add(1, z) ** 3 + 1 - self.Om)
+        matter, growth = self.Om * np.add(1, z) ** 3, np.add(1, z) ** (3 + 3 * self.w0)
+        return SPEED_OF_LIGHT / self.H0 / np.sqrt(matter + growth - self.Om * growth)
 
     @cached_property
     def _comoving_distance(self) -> "CubicHermiteSpline":

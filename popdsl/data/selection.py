@@ -22,7 +22,11 @@ def select(catalog: Catalog, exclude: Sequence[str] | None = (), max_samples: in
     events = tuple(_thinned(event, max_samples) for event in catalog.events if event.name not in dropped)
     if not events:
         raise PopdslError(f"{catalog.name}: every event is excluded")
-    return replace(catalog, events=events)
+    recipe = catalog.recipe and (
+        catalog.recipe[0],
+        min(filter(None, (catalog.recipe[1], max_samples)), default=None),
+    )
+    return replace(catalog, events=events, recipe=recipe)
 
 
 def _event_named(name: str, catalog: Catalog) -> str:

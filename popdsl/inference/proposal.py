@@ -5,6 +5,7 @@ coordinates (MADE: Germain et al., arXiv:1502.03509). That follows separate mode
 open where a channel switches off, and its exponential tails outlast the prior's.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -69,10 +70,17 @@ class Proposal:
             "proposal", (self._network, batches[0]), lambda: _trained(self._network, batches)
         )
 
+    def _each(self, label: str, function: Callable[[Network, NDArray], Array], batches: NDArray) -> NDArray:
+        key = self._network.direct, batches
+        return remembered(
+            label, key, lambda: np.concatenate([function(self._network, one) for one in batches])
+        )
+
     def draw(self, count: int, random: np.random.Generator) -> tuple[NDArray, NDArray]:
         """Independent draws, and their log density."""
-        batches = [_draw(self._network, new_key(random)) for _ in range(-(-count // _EVALUATION_BATCH))]
-        standard = np.concatenate(batches)[:count, np.argsort(self._order)].astype(float)
+        keys = np.array([new_key(random) for _ in range(-(-count // _EVALUATION_BATCH))])
+        batches = self._each("draw", _draw, keys)
+        standard = batches[:count, np.argsort(self._order)].astype(float)
         from_prior = random.random((count, 1)) < _PRIOR_SHARE
         x = np.where(from_prior, random.standard_normal(standard.shape), self._mean + self._scale * standard)
         return x, self.log_density(x)
@@ -81,7 +89,7 @@ class Proposal:
         batches = np.resize(
             self._standard(x), (-(-len(x) // _EVALUATION_BATCH), _EVALUATION_BATCH, x.shape[1])
         )
-        fitted = np.concatenate([_jitted_log_density(self._network, batch) for batch in batches])[: len(x)]
+        fitted = self._each("density", _jitted_log_density, batches)[: len(x)]
         return np.logaddexp(
             np.log1p(-_PRIOR_SHARE) + fitted - np.log(self._scale).sum(), np.log(_PRIOR_SHARE) + log_prior(x)
         )

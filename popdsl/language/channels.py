@@ -1,21 +1,33 @@
 """Reads the densities of each channel, checks that they fit together, and completes them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from popdsl.algebra.build import INFINITY, ONE, ZERO, divide, ensure, less, mul, substitute
+from popdsl.algebra.closure import total
 from popdsl.algebra.distributions import (
     Distribution,
     Shaped,
     expressions,
     factor_demand,
     integrability_demand,
+    limits,
     rewritten,
 )
 from popdsl.algebra.families import Flat
 from popdsl.algebra.functions import Demand, not_negative
 from popdsl.algebra.graph import Node
-from popdsl.algebra.variables import FOLLOWS_FROM, SPINS, VARIABLES, Z, variables_of
+from popdsl.algebra.variables import (
+    DERIVED,
+    EFFECTIVE_SPINS,
+    FOLLOWS_FROM,
+    INDEXED,
+    M1,
+    SPINS,
+    VARIABLES,
+    Z,
+    variables_of,
+)
 from popdsl.language import syntax
 from popdsl.language.declarations import Body, Declarations, Placed
 from popdsl.language.diagnostics import Diagnostic, Span, error
@@ -112,9 +124,9 @@ class ChannelReader:
         factors: list[Factor] = []
         for placed in body.densities:
             with self.declarations.reporting():
-                density = self._density(placed.statement, placed.scope)
-                factors.append(density)
-                body.variables.append(density.name)
+                found = self._densities(placed.statement, placed.scope)
+                factors += found
+                body.variables += [density.name for density in found]
         for mix, arms in body.mixes:
             read = [self.factors(arm) for arm in arms]
             with self.declarations.reporting():
@@ -147,16 +159,29 @@ class ChannelReader:
     def _report(self, span: Span, message: str, help: str, note: tuple[str, Span] | None = None) -> None:
         self.declarations.errors.append(Diagnostic(span, message, help, note))
 
-    def _density(self, statement: syntax.Density, scope: Scope) -> Density:
-        target, *others = statement.targets
-        if others:
-            help = "write one density for each variable; the later ones may mention the earlier"
-            raise error(statement.span, "joint densities are not supported yet", help)
+    def _densities(self, statement: syntax.Density, scope: Scope) -> list[Density]:
+        if len(statement.targets) > 2:
+            help = "give two a joint density, and the others densities that mention them"
+            raise error(statement.targets[2].span, "a joint density has two variables at most", help)
+        # m2 is limited by m1, so m1 comes first.
+        *outer, y = sorted((self._variable(t, scope) for t in statement.targets), key=lambda x: x is not M1)
+        if y in outer:
+            raise error(statement.targets[1].span, f"`{y.value}` is listed twice")
+        density = read_density(self.declarations, y, statement.distribution, scope, statement.span)
+        return _joint(outer[0], density) if outer else [density]
+
+    def _variable(self, target: syntax.Name | syntax.Index, scope: Scope) -> Node:
+        if (
+            isinstance(target, syntax.Index)
+            and target.name.text not in INDEXED
+            and scope.find(target.name.text)
+        ):
+            target = target.name
         if isinstance(target, syntax.Index) and target.name.text == "m" and scope.is_loop:
             message = "m2 is at most m1, so the two masses cannot be drawn alike in a loop"
             help = (
                 "write `m1 ~ ...` and `m2 ~ ...` (which is given m1); drawing both from one shape is "
-                "the joint form `m1, m2 ~ Density(...)`, which is not supported yet"
+                "the joint form `m1, m2 ~ Density(...)`"
             )
             raise error(target.span, message, help)
         if isinstance(target, syntax.Name) and target.text not in VARIABLES:
@@ -168,7 +193,9 @@ class ChannelReader:
         if x is Z:
             help = "write `evolution f`; the comoving volume and the time dilation are added for you"
             raise error(target.span, "`z` takes no density", help)
-        return read_density(self.declarations, x, statement.distribution, scope, statement.span)
+        if not variables_of(x) or x.op != "symbol":
+            raise error(target.span, f"`{target.span.code}` is not a variable here")
+        return x
 
     def _joint_mix(self, placed: Placed[syntax.JointMix], arms: list[list[Factor]]) -> JointMix:
         mix = placed.statement
@@ -179,7 +206,7 @@ class ChannelReader:
         for arm, own in zip(mix.arms, given, strict=True):
             for name in sorted(needed - set(own) - set(SPINS)) if self.declarations.is_whole else ():
                 message = f"this arm has no density for `{name}`, but another arm has"
-                raise error(arm.span, message, _MASS_HELP[name])
+                raise error(arm.span, message, _MASS_HELP.get(name, f"add `{name} ~ ...`"))
         whole = tuple(
             (*arm, *_flat(needed - set(own), mix.span)) for arm, own in zip(arms, given, strict=True)
         )
@@ -211,18 +238,111 @@ class ChannelReader:
             self._report(span, f"{subject} has no mass density for {variable}", _MASS_HELP[missing[0]])
         if missing:
             return ()
+        if effective := [given[name] for name in EFFECTIVE_SPINS if name in given]:
+            _check_effective_spins(factors, effective)
+        else:
+            factors = [
+                _changed(factor, _in_component_spins)
+                for factor in (*factors, *_flat(set(SPINS) - set(given), span))
+            ]
         if {density.name for density in densities(tuple(factors))} & {"m2", "q"} == {"q"}:
-            factors = [_given_q(factor) for factor in factors]
-        whole = (*factors, *_flat(set(SPINS) - set(given), span))
+            factors = [_changed(factor, _given_q) for factor in factors]
+        whole = tuple(factors)
         drawing_orders(whole)  # finds the cycles
         return whole
 
 
+def _joint(x: Node, written: Density) -> list[Density]:
+    """`x, y ~ Density(f) in [low, high]`, as the density of x and that of y given x."""
+    conditional = _following(written, FOLLOWS_FROM.get(x.value, {}))
+    shaped, y = conditional.distribution, conditional.symbol
+    if not isinstance(shaped, Shaped) or type(shaped.base) is not Flat:
+        help = (
+            "write `Density(f)`, where f may use `pdf` and `if`; for a mixture put the statement in a `mix`"
+        )
+        raise error(written.span, "a joint density must be a `Density(...)`", help)
+    if x.value in variables_of(shaped.low, shaped.high):
+        help = "multiply the shape by a condition instead"
+        raise error(written.span, f"the range of a joint density cannot depend on `{x.value}`", help)
+    marginal = replace(shaped, factor=total(shaped.factor, y, *limits(shaped, y)))
+    return [
+        conditional.model_copy(
+            update={"symbol": x, "distribution": marginal, "checks": (), "joint_part": "marginal"}
+        ),
+        conditional.model_copy(update={"joint_part": "conditional"}),
+    ]
+
+
+def _changed(factor: Factor, change: Callable[[Factor], Factor]) -> Factor:
+    if isinstance(factor, JointMix):
+        arms = tuple(tuple(_changed(part, change) for part in arm) for arm in factor.arms)
+        factor = factor.model_copy(update={"arms": arms})
+    return change(factor)
+
+
 def _given_q(factor: Factor) -> Factor:
     """Where q is what has a density, the m2 in the density of m1 is q * m1."""
+    return (
+        _following(factor, FOLLOWS_FROM["q"])
+        if isinstance(factor, Density) and factor.symbol is M1
+        else factor
+    )
+
+
+def _mentioned(factor: Factor) -> frozenset[str]:
+    nodes = factor.weights if isinstance(factor, JointMix) else expressions(factor.distribution)
+    return variables_of(
+        *nodes, *(node for check in factor.checks for node in (check.when, check.demand.value))
+    )
+
+
+def _in_component_spins(factor: Factor) -> Factor:
+    """Where they have no density, effective spins follow from the other variables."""
+    if not (names := _mentioned(factor) & set(EFFECTIVE_SPINS)):
+        return factor
+    if isinstance(factor, Density) and factor.joint_part:
+        raise error(factor.span, f"a joint density may mention `{min(names)}` only if that has a density")
+
+    def spelt(node: Node) -> Node:
+        return substitute(node, {VARIABLES[name]: DERIVED[name] for name in names})
+
+    checks = tuple(
+        check.model_copy(
+            update={
+                "when": spelt(check.when),
+                "demand": replace(
+                    check.demand, value=spelt(check.demand.value), holds=spelt(check.demand.holds)
+                ),
+            }
+        )
+        for check in factor.checks
+    )
     if isinstance(factor, JointMix):
-        return factor.model_copy(update={"arms": tuple(tuple(map(_given_q, arm)) for arm in factor.arms)})
-    return _following(factor, FOLLOWS_FROM["q"]) if factor.name == "m1" else factor
+        return factor.model_copy(update={"weights": tuple(map(spelt, factor.weights)), "checks": checks})
+    factor = factor.model_copy(
+        update={"distribution": rewritten(factor.distribution, spelt), "checks": checks}
+    )
+    return _following(factor, FOLLOWS_FROM.get(factor.name, {}))
+
+
+def _check_effective_spins(factors: list[Factor], effective: list[Density]) -> None:
+    first, given = effective[0], {density.name for density in effective}
+
+    def check(factor: Factor) -> Factor:
+        names = _mentioned(factor) | ({factor.name} if isinstance(factor, Density) else set())
+        place = (factor.used_at if isinstance(factor, Density) else None) or factor.span
+        note = (f"`{first.name}` is modelled", first.used_at or first.span)
+        if components := names & set(SPINS):
+            message = f"`{min(components)}` cannot share a channel with `{first.name}`"
+            raise error(place, message, "model either the effective spins or the component spins", note)
+        if lacking := names & set(EFFECTIVE_SPINS) - given:
+            raise error(
+                place, f"`{min(lacking)}` is mentioned, but has no density", f"add `{min(lacking)} ~ ...`"
+            )
+        return factor
+
+    for factor in factors:
+        _changed(factor, check)
 
 
 def _slot(name: str) -> str:

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from popdsl.algebra.build import symbol, truth
-from popdsl.algebra.distributions import expressions
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import variables_of
 from popdsl.language import syntax
-from popdsl.language.channels import ChannelReader, read_density
+from popdsl.language.channels import ChannelReader
 from popdsl.language.declarations import Declarations
 from popdsl.language.describe import describe
 from popdsl.language.diagnostics import ModelError, Source, Span, error
 from popdsl.language.guards import Guard, parse_guards, read_guards
+from popdsl.language.limits import MAX_PARAMETERS
 from popdsl.language.model import Density, Model
+from popdsl.language.priors import read_priors
 from popdsl.language.probe import Probe
 from popdsl.language.program import Definition, Program, assemble, read_source
 from popdsl.language.scope import Declared, DeclaredFunction
+from popdsl.language.translator import TooLarge
+from popdsl.language.universe import read_universe
 
 DEFAULT_GUARD = "variance < 1"
 # The coordinates and columns that stand beside the parameters in results and tables.
@@ -43,34 +46,42 @@ def model_from_text(text: str, name: str = "<model>", settings: Sequence[str] = 
 def check_file(path: Path) -> str:
     """What a model is, or what a library offers."""
     program = assemble(read_source(path), path.parent)
+    names = (entry.name.text for entry in program.statements if isinstance(entry, Definition))
+    return model.description if (model := check_program(program)) else "A library of " + ", ".join(names)
+
+
+def check_program(program: Program) -> Model | None:
+    """None for a library."""
     definitions = [entry for entry in program.statements if isinstance(entry, Definition)]
     if not definitions or not all(
         isinstance(entry, Definition | syntax.Text) for entry in program.statements
     ):
-        return check(program).description
+        return check(program)
     declarations = Declarations(program)
     _check_unused(declarations, program)
     if declarations.errors:
         raise ModelError(declarations.errors)
-    return "A library of " + ", ".join(definition.name.text for definition in definitions)
+    return None
 
 
 def check(program: Program) -> Model:
     declarations = Declarations(program)
     headers = _headers(declarations)
-    priors, derived = _parameters(declarations, declarations.declared)
+    priors, derived, has_priors = _parameters(declarations, declarations.declared)
     requirements = _requirements(declarations)
     channels = ChannelReader(declarations).channels(Span(program.source, 0, 1))
     guards = _guards(declarations)
     ordered: list[Density] = []
     with declarations.reporting():
         ordered = _in_drawing_order(priors)
-    if all(
-        entry.is_free and entry.full_name in {p.name for p in ordered} for entry in _unknowns(declarations)
-    ):
+    universe, universe_checks = read_universe(declarations)
+    if has_priors and len(ordered) == len(priors):
         conditions = [condition for condition, _ in requirements]
-        declarations.errors += Probe().faults(ordered, conditions, channels)
-    description = describe(headers["title"] or program.source.name, declarations, derived, channels, guards)
+        declarations.errors += Probe().faults(ordered, conditions, channels, universe_checks)
+    names = [prior.name for prior in priors]
+    description = describe(
+        headers["title"] or program.source.name, declarations, names, derived, channels, guards
+    )
     _check_unused(declarations, program)
     if declarations.errors:
         raise ModelError(declarations.errors)
@@ -80,18 +91,17 @@ def check(program: Program) -> Model:
         data=headers["data"],
         folder=program.folder,
         priors=tuple(ordered),
-        parameters=tuple(prior.name for prior in priors),
+        parameters=tuple(names),
         derived=derived,
         requirements=tuple(requirements),
         channels=tuple(channels),
+        cosmology=universe,
+        cosmology_checks=universe_checks,
+        cosmology_span=next((placed.statement.span for placed in declarations.cosmologies), None),
         guards=tuple(guards),
         text=program.self_contained_text(),
         description=description,
     )
-
-
-def _unknowns(declarations: Declarations) -> list[Declared]:
-    return [entry for entry in declarations.declared if entry.is_free or entry.expression is None]
 
 
 def _headers(declarations: Declarations) -> dict[str, str | None]:
@@ -107,27 +117,37 @@ def _headers(declarations: Declarations) -> dict[str, str | None]:
 
 def _parameters(
     declarations: Declarations, declared: list[Declared]
-) -> tuple[list[Density], dict[str, Node]]:
-    priors, derived = [], {}
+) -> tuple[list[Density], dict[str, Node], bool]:
+    """The priors, the fixed and derived values, and whether every free parameter has its prior."""
+    priors: list[Density] = []
+    derived: dict[str, Node] = {}
+    settled: set[Declared] = set()
     for entry in declared:
         with declarations.reporting(), declarations.translator.collecting():
             meaning = declarations.translator.resolve(entry)
-            if entry.full_name is None or not isinstance(meaning, Node) or variables_of(meaning):
+            if entry.full_name is None or not entry.expression:
+                continue
+            if isinstance(meaning, tuple) and entry.size:
+                elements = {f"{entry.full_name}[{index}]": value for index, value in enumerate(meaning, 1)}
+            elif isinstance(meaning, Node) and not variables_of(meaning):
+                elements = {entry.full_name: meaning}
+            else:
                 continue
             if entry.full_name in RESERVED:
                 raise error(
                     entry.name.span, f"results use the name `{entry.full_name}`", "choose another name"
                 )
-            if entry.is_free and entry.expression:
-                prior = read_density(
-                    declarations, meaning, entry.expression, entry.scope, entry.expression.span
-                )
-                if variables := variables_of(*expressions(prior.distribution)):
-                    raise error(prior.span, f"a prior cannot depend on the variable `{min(variables)}`")
-                priors.append(prior)
-            elif entry.expression:
-                derived[entry.full_name] = meaning
-    return priors, derived
+            own = read_priors(declarations, entry, tuple(elements.values())) if entry.is_free else []
+            if len(priors := priors + own) > MAX_PARAMETERS:
+                message = f"a model may have at most {MAX_PARAMETERS:,} free parameters"
+                raise TooLarge(error(entry.name.span, message).diagnostics)
+            derived |= {name: value for name, value in elements.items() if name not in {p.name for p in own}}
+            settled.add(entry)
+    return (
+        priors,
+        derived,
+        all(entry in settled for entry in declared if entry.is_free or not entry.expression),
+    )
 
 
 def _in_drawing_order(priors: list[Density]) -> list[Density]:
@@ -187,5 +207,5 @@ def _check_names(declarations: Declarations, function: DeclaredFunction) -> None
         declarations.translator.call(function, list(arguments), None)
     except ModelError as fault:
         # What kind of thing each argument is shows only in a call.
-        unsure = ("expected a distribution", "an index", "one branch")
+        unsure = ("expected a distribution", "expected a vector", "an index", "one branch")
         declarations.errors += [entry for entry in fault.diagnostics if not entry.message.startswith(unsure)]

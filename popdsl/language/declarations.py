@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from popdsl.algebra.variables import INDEXED
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Diagnostic, ModelError, did_you_mean, error
 from popdsl.language.program import Program
@@ -149,8 +150,9 @@ class Declarations:
                 self._channel(statement, context)
             case syntax.Param():
                 group: list[Declared | None] = [None] * len(statement.names)
-                for position in range(len(group)):
-                    self._parameter(statement, group, position, context)
+                for position, name in enumerate(statement.names):
+                    with self.reporting(), self.translator.step(name.span):
+                        self._parameter(statement, group, position, context)
             case syntax.Let(name=name):
                 full_name = None if scope.is_loop else scope.aliases(name.text)[-1][1]
                 self._bind(Declared(name, full_name, statement.expression, scope), scope)
@@ -190,6 +192,11 @@ class Declarations:
         name, home = parameter.names[position], context.scope.outside_loops()
         setting, scope = parameter.setting, context.scope
         size = (parameter.size, scope) if parameter.size else None
+        if size and (len(parameter.names) > 1 or name.text in INDEXED):
+            message = (
+                f"`{name.text}[...]` is a variable" if name.text in INDEXED else "a length goes with one name"
+            )
+            raise error(name.span, message, "write `param c[n] ~ ...` for each vector")
         overrides = [override for text, override in context.overrides if text == name.text]
         for override in overrides:
             override.is_taken = True

@@ -1,6 +1,7 @@
 """Places in model text, and the errors that point at them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -25,6 +26,11 @@ class Span:
     @property
     def text(self) -> str:
         return self.source.text[self.start : self.end]
+
+    @property
+    def code(self) -> str:
+        """On one line, without comments."""
+        return " ".join(re.sub("#.*", "", self.text).split())
 
     @property
     def line(self) -> int:

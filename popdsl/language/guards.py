@@ -61,7 +61,7 @@ def read_guards(condition: syntax.Expression) -> list[Guard]:
         raise error(condition.span, "this guard would keep only the unreliable points", _FORMS)
     scope = Scope(names={"n_events": Known(symbol("n_events"))})
     threshold = Translator().number(bound, scope)
-    guard = Guard(name, threshold, "=" not in operator, " ".join(condition.span.text.split()))
+    guard = Guard(name, threshold, "=" not in operator, condition.span.code)
     if threshold.free - {"n_events"} or math.isnan(guard.limit(100)):
         raise error(bound.span, "the limit of a guard must be a number, or depend on `n_events` alone")
     return [guard]

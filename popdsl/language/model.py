@@ -1,15 +1,19 @@
 """The checked, flattened model: no components, loops or names are left, only expression graphs."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, InstanceOf, SkipValidation
 
 from popdsl.algebra.build import ONE
+from popdsl.algebra.cosmology import Universe
 from popdsl.algebra.distributions import Distribution, expressions
 from popdsl.algebra.functions import Demand
 from popdsl.algebra.graph import Node
-from popdsl.algebra.variables import variables_of
+from popdsl.algebra.variables import EFFECTIVE_SPINS, variables_of
 from popdsl.errors import PopdslError
 from popdsl.language.diagnostics import Span, error
 from popdsl.language.guards import Guard
@@ -37,6 +41,7 @@ class Density(Flat):
     checks: tuple[Check, ...] = ()
     span: InstanceOf[Span]
     used_at: InstanceOf[Span] | None = None
+    joint_part: Literal["marginal", "conditional"] | None = None  # the two halves of `x, y ~ Density(f)`
 
     @property
     def name(self) -> str:
@@ -69,9 +74,17 @@ class Channel(Flat):
     name: str | None
     rate: Node | None
     evolution: Node  # 1 at z = 0
-    factors: tuple[Factor, ...]  # they cover m1, m2 or q, and the four spin variables
+    factors: tuple[
+        Factor, ...
+    ]  # they cover m1, m2 or q, and either the four spin variables or effective spins
     checks: tuple[Check, ...]  # of the rate and the evolution
     span: InstanceOf[Span]
+
+    @property
+    def effective_spins(self) -> tuple[str, ...]:
+        """Those that it has densities for."""
+        names = {density.name for density in densities(self.factors)}
+        return tuple(name for name in EFFECTIVE_SPINS if name in names)
 
 
 class Model(Flat):
@@ -84,6 +97,9 @@ class Model(Flat):
     derived: dict[str, Node]  # fixed and tied parameters, and each `let` of parameters alone
     requirements: tuple[tuple[Node, InstanceOf[Span]], ...]
     channels: tuple[Channel, ...]
+    cosmology: InstanceOf[Universe]
+    cosmology_checks: tuple[Check, ...]
+    cosmology_span: InstanceOf[Span] | None
     guards: tuple[InstanceOf[Guard], ...]
     text: str  # self-contained
     description: str
@@ -93,10 +109,24 @@ class Model(Flat):
         return self.channels[0].rate is None
 
     def pick[T](self, values: Mapping[str, T]) -> dict[str, T]:
-        """The free parameters among `values`."""
-        if missing := [name for name in self.parameters if name not in values]:
+        """The free parameters among `values`. A vector may be given whole, along its last axis."""
+        found = dict(self._elements(values)) | {
+            name: values[name] for name in self.parameters if name in values
+        }
+        if missing := [name for name in self.parameters if name not in found]:
             raise PopdslError(f"{self.title}: no value is given for {', '.join(missing)}")
-        return {name: values[name] for name in self.parameters}
+        return {name: found[name] for name in self.parameters}
+
+    def _elements(self, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        lengths = Counter(name.partition("[")[0] for name in [*self.parameters, *self.derived] if "[" in name)
+        for name, length in lengths.items():
+            if name in values:
+                whole = values[name] if hasattr(values[name], "ndim") else np.asarray(values[name])
+                if whole.shape[-1:] != (length,):
+                    raise PopdslError(
+                        f"{self.title}: `{name}` has {length} elements, but the shape given is {whole.shape}"
+                    )
+                yield from ((f"{name}[{index + 1}]", whole[..., index]) for index in range(length))
 
     def __str__(self) -> str:
         return self.description

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from popdsl.algebra.build import less, maximum, minimum, subtract
+from popdsl.algebra.closure import has_total
 from popdsl.algebra.distributions import Shaped, limits, possible
 from popdsl.algebra.families import Family
 from popdsl.algebra.functions import Demand
@@ -31,7 +32,11 @@ class Probe:
         self.alive = np.ones(np.shape(self.values["z"]), dtype=bool)
 
     def faults(
-        self, priors: Iterable[Density], requirements: list[Node], channels: Iterable[Channel]
+        self,
+        priors: Iterable[Density],
+        requirements: list[Node],
+        channels: Iterable[Channel],
+        checks: Iterable[Check] = (),
     ) -> Iterator[Diagnostic]:
         for prior in priors:
             low, high = limits(prior.distribution, prior.symbol)
@@ -39,13 +44,14 @@ class Probe:
             yield from self._visit(prior, Check(demand=room, span=prior.span, used_at=prior.used_at))
         for holds in evaluate(requirements, self.values):
             self.alive = self.alive & (holds != 0)
+        yield from self.broken(checks)
         parameters, allowed = self.values, self.alive
         for channel in channels:
-            yield from self._broken(channel.checks)
+            yield from self.broken(channel.checks)
             for order in drawing_orders(channel.factors):
                 self.values = dict(parameters)
                 for step in order:
-                    yield from self._broken(step.mix.checks) if isinstance(step, Pick) else self._visit(step)
+                    yield from self.broken(step.mix.checks) if isinstance(step, Pick) else self._visit(step)
                 self.alive = allowed
 
     def _visit(self, density: Density, *extra: Check) -> Iterator[Diagnostic]:
@@ -57,7 +63,7 @@ class Probe:
                     values["m2"] = values["q"] * values["m1"]
                 elif "m2" in values:
                     values["q"] = values["m2"] / values["m1"]
-        yield from self._broken((*density.checks, *extra))
+        yield from self.broken((*density.checks, *extra))
         low, high, reached = evaluate(
             [*limits(density.distribution, x), possible(density.distribution, x)], values
         )
@@ -85,9 +91,11 @@ class Probe:
             self._random.integers(3, size=POINTS), [margin, 1 - margin, self._random.random(POINTS)]
         )
 
-    def _broken(self, checks: Iterable[Check]) -> Iterator[Diagnostic]:
+    def broken(self, checks: Iterable[Check]) -> Iterator[Diagnostic]:
         for check in checks:
             demand = check.demand
+            if has_total(check.when, demand.holds, demand.value):
+                continue  # only the compiler integrates, so such a fault shows when the data reach it
             when, holds, value = evaluate([check.when, demand.holds, demand.value], self.values)
             failing = self.alive & (when != 0) & (holds == 0)
             if not failing.any():

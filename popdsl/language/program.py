@@ -1,5 +1,7 @@
 """A model file together with the definitions that it imports."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,7 +33,20 @@ class Program:
         for statement in sorted([*_imports(self.statements), *self.replaced], key=lambda s: -s.span.start):
             text = text[: statement.span.start] + text[statement.span.end :]
         added = [entry for entry in self.statements if entry.span.source is not self.source]
-        return "\n\n".join([text.rstrip(), *(entry.span.text for entry in [*added, *self.imported])]) + "\n"
+        return "\n\n".join([text.rstrip(), *(entry.span.text for entry in [*added, *self._needed()])]) + "\n"
+
+    def _needed(self) -> list[Definition]:
+        """The imported definitions that the file can reach. The others have not been checked."""
+        by_name = defaultdict(list)
+        for definition in self.imported:
+            by_name[definition.name.text].append(definition)
+        pending: list[syntax.Statement] = [
+            entry for entry in self.statements if not isinstance(entry, syntax.Text)
+        ]
+        while pending:
+            for word in re.findall(r"\w+", pending.pop().span.code):
+                pending += by_name.pop(word, [])
+        return [definition for definition in self.imported if definition.name.text not in by_name]
 
     def add_setting(self, setting: str) -> None:
         """Adds a `set` statement, in place of any in the file for the same parameters."""

@@ -6,24 +6,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from itertools import islice, pairwise
+from typing import cast
 
 from popdsl.algebra import build, distributions
-from popdsl.algebra.build import ONE, less, less_equal, mul, opposite, symbol, truth, unequal
+from popdsl.algebra.build import ONE, less, less_equal, mul, opposite, substitute, symbol, truth, unequal
+from popdsl.algebra.cosmology import COSMOLOGIES
+from popdsl.algebra.density import ARGUMENT, pdf
 from popdsl.algebra.distributions import Choice, Distribution, Mixture, Shaped
 from popdsl.algebra.families import FAMILIES, Flat
-from popdsl.algebra.functions import CONSTANTS, FUNCTIONS, Demand
+from popdsl.algebra.functions import CONSTANTS, FUNCTIONS, Demand, bspline, bspline_demand
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import INDEXED, VARIABLES, variables_of
 from popdsl.language import syntax
 from popdsl.language.diagnostics import ModelError, Span, did_you_mean, error
-from popdsl.language.limits import MAX_DISTRIBUTION_PARTS, MAX_EXPANSION, MAX_NESTING
-from popdsl.language.scope import Declared, DeclaredFunction, Known, Meaning, Scope
+from popdsl.language.limits import MAX_DISTRIBUTION_PARTS, MAX_EXPANSION, MAX_NESTING, MAX_VECTOR
+from popdsl.language.scope import Declared, DeclaredFunction, Known, Meaning, Scope, Vector
 
+JOINT_PRIORS = ("Dirichlet", "RandomWalk")
 BUILT_IN = {
     **dict.fromkeys(VARIABLES, "variable"),
     **dict.fromkeys(CONSTANTS, "built-in constant"),
-    **dict.fromkeys(FUNCTIONS, "built-in function"),
-    **dict.fromkeys([*FAMILIES, "Density"], "distribution"),
+    **dict.fromkeys([*FUNCTIONS, "pdf", "bspline"], "built-in function"),
+    **dict.fromkeys([*FAMILIES, "Density", *JOINT_PRIORS], "distribution"),
+    **dict.fromkeys(COSMOLOGIES, "cosmology"),
 }
 
 # Stands for the variable of a distribution until a `~` says which that is.
@@ -102,6 +107,8 @@ class Translator:
 
     def number(self, expression: syntax.Expression, scope: Scope) -> Node:
         meaning = self.meaning(expression, scope)
+        if isinstance(meaning, tuple):
+            raise error(expression.span, "expected a number, found a vector", "pick an element, as in `c[1]`")
         if not isinstance(meaning, Node):
             help = "to multiply a distribution write `D times f`; to add several, `mix { weight: D ... }`"
             raise error(expression.span, "expected a number, found a distribution", help)
@@ -114,7 +121,7 @@ class Translator:
         meaning = self.meaning(expression, scope)
         if not isinstance(meaning, Shaped | Choice):
             help = "write `Density(...)` for a shape of your own, or `=` to fix a parameter"
-            raise error(expression.span, "expected a distribution, found a number", help)
+            raise error(expression.span, f"expected a distribution, found a {_kind(meaning)}", help)
         return meaning
 
     def meaning(self, expression: syntax.Expression, scope: Scope) -> Meaning:
@@ -146,12 +153,10 @@ class Translator:
         return weights
 
     def resolve(self, declared: Declared) -> Meaning:
-        if declared.is_free or declared.expression is None:
-            return symbol(declared.full_name or declared.name.text)
         if declared not in self._resolved:
             try:
                 with self._entering(declared), self.collecting() as pending:
-                    meaning = self._value(declared, declared.expression)
+                    meaning = self._value(declared)
                 self._resolved[declared] = meaning, list(dict.fromkeys(pending))
             except ModelError as fault:
                 self._resolved[declared] = fault
@@ -161,8 +166,49 @@ class Translator:
         self.pending += outcome[1]
         return outcome[0]
 
-    def _value(self, declared: Declared, expression: syntax.Expression) -> Meaning:
+    def group(self, declared: Declared, count: int | None = None) -> Vector:
+        """The parameters that stand before the same `~`, or the first `count` of them."""
+        values = [member and self.resolve(member) for member in declared.group[:count]]
+        if None in values:
+            raise ModelError([])  # an unknown name, which is reported already
+        if not all(isinstance(value, Node) for value in values):
+            raise error(declared.name.span, "a vector cannot share a joint prior with other parameters")
+        return cast(Vector, tuple(values))
+
+    def _unknown(self, declared: Declared) -> Node | Vector:
+        """The last parameter of a `Dirichlet` is what the others leave."""
+        name, call = declared.full_name or declared.name.text, joint_prior(declared.expression)
+        sums_to_one = call and call.name.text == "Dirichlet"
+        if declared.size:
+            elements = tuple(symbol(f"{name}[{index + 1}]") for index in range(self._length(*declared.size)))
+            return (*elements[:-1], distributions.remainder(elements[:-1])) if sums_to_one else elements
+        if sums_to_one and declared.position == len(declared.group) - 1:
+            return distributions.remainder(self.group(declared, -1))
+        return symbol(name)
+
+    def _length(self, expression: syntax.Expression, scope: Scope) -> int:
+        length = self.number(expression, scope)
+        if not length.is_constant or length.value not in range(1, MAX_VECTOR + 1):
+            raise error(
+                expression.span, f"the length of a vector must be a fixed whole number from 1 to {MAX_VECTOR}"
+            )
+        self._steps += int(length.value)
+        return int(length.value)
+
+    def _value(self, declared: Declared) -> Meaning:
+        expression = declared.expression
+        if declared.is_free or expression is None:
+            return self._unknown(declared)
         meaning = self.meaning(expression, declared.scope)
+        if declared.size:
+            length = self._length(*declared.size)
+            if isinstance(meaning, tuple) and len(meaning) == length:
+                return meaning
+            if not isinstance(meaning, Node) or variables_of(meaning):
+                raise error(
+                    expression.span, f"`=` fixes this vector to one number, or to a vector of {length}"
+                )
+            return (meaning,) * length
         if declared.is_parameter and not isinstance(meaning, Node):
             raise error(expression.span, "`=` fixes a parameter to a number", "write `~` to give it a prior")
         if declared.is_parameter and isinstance(meaning, Node) and (variables := variables_of(meaning)):
@@ -191,8 +237,6 @@ class Translator:
     def unknown(self, name: syntax.Name, scope: Scope, kind: str) -> ModelError:
         if self.quiet_about(name.text.rpartition(".")[2]):
             return ModelError([])
-        if name.text in ("chi_eff", "chi_p"):
-            return error(name.span, f"`{name.text}` is not supported yet", "model chi1, chi2 and the tilts")
         visible = [text for level in scope.chain() for text in level.names]
         elsewhere = [text for text in visible if text.endswith(f".{name.text}")]
         exact = elsewhere[0] if elsewhere else _OTHER_NAMES.get(name.text)
@@ -224,9 +268,19 @@ class Translator:
         raise error(node.span, f"`{node.text}` needs arguments", f"write `{node.text}(...)`")
 
     def _index(self, node: syntax.Index, scope: Scope) -> Node:
-        if node.name.text not in INDEXED:
-            raise error(node.name.span, "only `m`, `chi` and `cos_tilt` take an index")
-        index = self.number(node.index, scope)
+        index, binding = self.number(node.index, scope), scope.find(node.name.text)
+        is_variable = node.name.text in INDEXED and not (
+            isinstance(binding, Known) and isinstance(binding.meaning, tuple)
+        )
+        if not is_variable:
+            vector = self._name(node.name, scope)
+            if not isinstance(vector, tuple):
+                raise error(node.name.span, "an index goes only after `m`, `chi`, `cos_tilt` or a vector")
+            if not index.is_constant or index.value not in range(1, len(vector) + 1):
+                raise error(
+                    node.index.span, f"an index of this vector must be a whole number from 1 to {len(vector)}"
+                )
+            return vector[int(index.value) - 1]
         if not index.is_constant or index.value not in (1, 2):
             raise error(node.index.span, "an index must be 1 or 2", "1 is the heavier black hole")
         return VARIABLES[f"{node.name.text}{int(index.value)}"]
@@ -269,6 +323,8 @@ class Translator:
             lambda: self._branch(condition, node.then, scope),
             lambda: self._branch(opposite(condition), node.otherwise, scope),
         ])  # fmt: skip
+        if "vector" in (_kind(then), _kind(otherwise)):
+            raise error(node.span, "an `if` cannot pick a vector", "pick between the expressions that use it")
         if isinstance(then, Node) != isinstance(otherwise, Node):
             raise error(node.span, "one branch of this `if` is a number and the other a distribution")
         if isinstance(then, Node):
@@ -311,24 +367,65 @@ class Translator:
         if isinstance(binding, DeclaredFunction):
             return self._expand(binding, node, scope)
         if name in FUNCTIONS:
-            arguments = self._arguments(node, FUNCTIONS[name].arguments, scope)
+            arguments = self.arguments(node, FUNCTIONS[name].arguments, scope)
             self.demand(FUNCTIONS[name].demands(*arguments), node.span, scope)
             return FUNCTIONS[name].build(*arguments)
         if name in FAMILIES:
             family = FAMILIES[name](
-                *self._arguments(node, tuple(f.name for f in fields(FAMILIES[name])), scope)
+                *self.arguments(node, tuple(f.name for f in fields(FAMILIES[name])), scope)
             )
             self.demand(family.demands(), node.span, scope)
             self.demand(list(map(distributions.limit_demand, family.support())), node.span, scope)
             return Shaped(family)
         if name == "Density":
-            (shape,) = self._arguments(node, ("shape",), scope)
+            (shape,) = self.arguments(node, ("shape",), scope)
             return self._multiplied(Shaped(Flat()), shape, node.arguments[0].span, scope)
+        if name in ("pdf", "bspline"):
+            return self._pdf(node, scope) if name == "pdf" else self._bspline(node, scope)
+        if name in JOINT_PRIORS:
+            help = f"write `param a, b, c ~ {name}(...)` or `param c[n] ~ {name}(...)`"
+            raise error(node.span, f"`{name}` can only be the whole prior of several parameters", help)
+        if name in COSMOLOGIES:
+            raise error(node.span, f"`{name}` belongs straight after `cosmology`")
         if binding or name in BUILT_IN:
             raise error(node.name.span, f"`{name}` is not a function", "write `*` to multiply")
         raise self.unknown(node.name, scope, "function")
 
-    def _arguments(self, node: syntax.Call, names: tuple[str, ...], scope: Scope) -> list[Node]:
+    def _pdf(self, node: syntax.Call, scope: Scope) -> Node:
+        _check_count(node, ("distribution", "x"))
+        with self.collecting() as pending:
+            written = self.distribution(node.arguments[0], scope)
+        x = self.number(node.arguments[1], scope)
+        self.pending += [replace(entry, when=substitute(entry.when, {SUBJECT: x})) for entry in pending]
+
+        def in_argument(factor: Node) -> Node:
+            if x.op == "symbol":
+                return substitute(factor, {x: ARGUMENT})
+            if variables_of(x) & factor.free:
+                message = "a shape of your own inside `pdf` needs a plain variable to be a function of"
+                raise error(
+                    node.arguments[1].span, message, "pass a variable such as `m2`, not an expression"
+                )
+            return factor
+
+        distribution = distributions.rewritten(written, lambda part: part, in_argument)
+        self.demand(
+            [distributions.integrability_demand(distribution, ARGUMENT)], node.arguments[0].span, scope
+        )
+        return pdf(distribution, x)
+
+    def _bspline(self, node: syntax.Call, scope: Scope) -> Node:
+        _check_count(node, ("x", "coefficients", "low", "high"))
+        x, low, high = self.numbers((node.arguments[0], *node.arguments[2:]), scope)
+        coefficients = self.meaning(node.arguments[1], scope)
+        if not isinstance(coefficients, tuple) or len(coefficients) < 4:
+            help = "declare one with `param c[10] ~ RandomWalk(2, 1, 5)`"
+            raise error(node.arguments[1].span, "expected a vector of at least 4 coefficients", help)
+        self._steps += len(coefficients)
+        self.demand([bspline_demand(low, high)], node.span, scope)
+        return bspline(x, coefficients, low, high)
+
+    def arguments(self, node: syntax.Call, names: tuple[str, ...], scope: Scope) -> list[Node]:
         _check_count(node, names)
         return self.numbers(node.arguments, scope)
 
@@ -343,6 +440,18 @@ class Translator:
         self.called.add(function)
         with self._entering(function):
             return self.meaning(function.definition.expression, inner)
+
+
+def joint_prior(expression: syntax.Expression | None) -> syntax.Call | None:
+    return (
+        expression if isinstance(expression, syntax.Call) and expression.name.text in JOINT_PRIORS else None
+    )
+
+
+def _kind(meaning: Meaning) -> str:
+    return (
+        "number" if isinstance(meaning, Node) else "vector" if isinstance(meaning, tuple) else "distribution"
+    )
 
 
 def _check_count(node: syntax.Call, names: tuple[str, ...]) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from popdsl.language.guards import STATISTICS, Guard
 from popdsl.likelihood.guard_report import PRESSING, GuardReport
 from popdsl.likelihood.target import Details, Target
+from popdsl.memo import remembered
 
 _SOURCES_SHOWN = 5
 
@@ -62,13 +63,19 @@ def effective_volume(target: Target, random: np.random.Generator) -> tuple[float
 def information_lost(target: Target, draws: Details) -> tuple[float, float]:
     """Bits lost to the scatter of the estimated ln L, and to its bias (Heinzel and Vitale, arXiv:2509.07221)."""
     count, n = len(draws.rates), target.points.n_events
-    total = jnp.zeros(target.kernel.shape, np.float32)
-    for shares in target.point_shares(draws):
-        total = (total + shares).block_until_ready()
     segment, drawn = target.kernel.data.segment, target.points.totals.drawn
-    overlaps = np.array(
-        [_overlaps(shares, total / count, segment, n + 1) for shares in target.point_shares(draws)]
-    )
+
+    def measure() -> NDArray:
+        total = jnp.zeros(target.kernel.shape, np.float32)
+        for shares in target.point_shares(draws):
+            total = (total + shares).block_until_ready()
+        mean = total / count
+        return np.array(
+            [np.asarray(_overlaps(shares, mean, segment, n + 1)) for shares in target.point_shares(draws)]
+        )
+
+    target.count("exact", 2 * count)
+    overlaps = remembered("overlaps", draws.parameters, measure)
     # The relative covariance of each segment's mean: of a draw with itself, and averaged over the other draws.
     own, with_all = np.moveaxis((overlaps * drawn - 1) / np.maximum(drawn - 1, 1), 1, 0)
     expected = np.asarray(draws.estimate.n_expected)

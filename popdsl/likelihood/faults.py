@@ -6,11 +6,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from popdsl.algebra.variables import VARIABLES
 from popdsl.compiler.density import density
+from popdsl.compiler.distances import MAX_REDSHIFT
 from popdsl.compiler.execute import run_at
 from popdsl.language.diagnostics import ModelError, error
 from popdsl.language.model import Model, densities
 from popdsl.language.probe import Probe
+from popdsl.likelihood.frame import extent_for, source_frame
 from popdsl.likelihood.points import Points
 
 _HELP = (
@@ -23,15 +26,25 @@ def explain_nan(model: Model, points: Points, parameters: Mapping[str, float]) -
     for prior in model.priors:
         if np.isnan(parameters[prior.name]):
             return error(prior.span, f"`{prior.name}` is NaN, or its prior cannot be normalised", _HELP)
-    values: dict[str, Any] = {
-        **points.columns,
-        **{name: np.float64(value) for name, value in parameters.items()},
-    }
+    values: dict[str, Any] = {name: np.float64(value) for name, value in parameters.items()}
+    point = ", ".join(f"{name} = {value:.4g}" for name, value in parameters.items())
+    if faults := list(Probe(values).broken(model.cosmology_checks)):
+        return ModelError(faults)
+    frame = source_frame(model, points)
+    moved = dict(
+        zip(frame, map(np.asarray, run_at(list(frame.values()), points.columns | values)), strict=True)
+    )
+    if model.cosmology_span and np.isnan(moved["z"]).any():
+        message = (
+            f"the distance does not rise smoothly to that of the data by z = {MAX_REDSHIFT:g} at {point}"
+        )
+        return error(model.cosmology_span, message, "narrow the priors of the cosmology")
+    values |= {name: points.columns[name] for name in VARIABLES} | moved
     if faults := list(Probe(values).faults([], [], model.channels)):
         return ModelError(faults)
     for channel in model.channels:
         for statement in densities(channel.factors):
-            node = density(statement.distribution, statement.symbol, points.extent)
+            node = density(statement.distribution, statement.symbol, extent_for(model, points))
             (result,) = jax.jit(lambda inputs, node=node: run_at([node], inputs))(
                 {n: values[n] for n in node.free}
             )
@@ -41,12 +54,11 @@ def explain_nan(model: Model, points: Points, parameters: Mapping[str, float]) -
                     name: np.broadcast_to(values[name], len(points))[failing.argmax()]
                     for name in sorted(node.free)
                 }
-                point = ", ".join(f"{name} = {value:.4g}" for name, value in at.items())
+                place = ", ".join(f"{name} = {value:.4g}" for name, value in at.items())
                 message = (
-                    f"the density of `{statement.name}` is not finite, or cannot be normalised, at {point}"
+                    f"the density of `{statement.name}` is not finite, or cannot be normalised, at {place}"
                 )
                 return error(
                     statement.span, message, _HELP, ("used", statement.used_at) if statement.used_at else None
                 )
-    point = ", ".join(f"{name} = {value:.4g}" for name, value in parameters.items())
     return error(model.channels[0].span, f"the merger rate is not finite at {point}", _HELP)

@@ -18,6 +18,7 @@ from popdsl.errors import PopdslError
 from popdsl.language.model import Model
 from popdsl.likelihood.estimate import Estimate, estimate
 from popdsl.likelihood.faults import explain_nan
+from popdsl.likelihood.frame import extent_for, on_points
 from popdsl.likelihood.kernel import Kernel
 from popdsl.likelihood.packing import Packed
 from popdsl.likelihood.points import LOG_WEIGHT, Points
@@ -25,9 +26,11 @@ from popdsl.likelihood.points import LOG_WEIGHT, Points
 
 def weight_factors(model: Model, points: Points) -> tuple[Node, list[Node]]:
     """A point's weight at unit rate: the factor that all channels have in common, and the rest of each."""
-    channels = [Counter(channel_factors(channel, points.extent)) for channel in model.channels]
+    channels = [Counter(channel_factors(channel, extent_for(model, points))) for channel in model.channels]
     common = reduce(Counter.__and__, channels)
-    return mul(*common.elements(), exp(LOG_WEIGHT)), [mul(*(own - common).elements()) for own in channels]
+    parts = [mul(*common.elements(), exp(LOG_WEIGHT)), *(mul(*(own - common).elements()) for own in channels)]
+    shared, *others = on_points(model, points, parts)
+    return shared, others
 
 
 def channel_weights(model: Model, points: Points) -> list[Node]:

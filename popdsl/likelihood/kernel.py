@@ -16,19 +16,19 @@ from jax.custom_batching import sequential_vmap
 from numpy.typing import NDArray
 
 from popdsl.algebra.build import exp, mul
+from popdsl.algebra.closure import TABLES
 from popdsl.algebra.graph import Node, fold, make, topological
-from popdsl.compiler.closure import TABLES
 from popdsl.compiler.devices import is_accelerated, only_if_any
 from popdsl.compiler.execute import DOUBLE, SINGLE, Double, run_at
 from popdsl.compiler.gradient import pull_back
 from popdsl.compiler.quadrature import COARSE
 from popdsl.compiler.staging import stage
 from popdsl.likelihood.packing import ACCELERATOR_BLOCK, BLOCK, Packed, layout, pack, row_length
-from popdsl.likelihood.points import LOG_WEIGHT, Points
+from popdsl.likelihood.points import DATA, LOG_WEIGHT, Points
 
 # Below this sum of squares, or with a factor beyond this size, single precision may have lost weight.
 _SMALLEST_SQUARES, _LARGEST_SCALAR = 1e-24, 1e12
-_COSTLY = ("exp", "log", "rough_erf", "erfcx", "damping", "taper_logit", "lookup")
+_COSTLY = ("exp", "log", "rough_erf", "erfcx", "damping", "taper_logit", "lookup", "series", "spline")
 _LANES = 2
 
 
@@ -62,7 +62,7 @@ class Kernel:
             node if node.free & LOG_WEIGHT.free else mul(make("hold", [node]), exp(LOG_WEIGHT))
             for node in outputs
         ]
-        self.staged = stage(outputs, points.columns)
+        self.staged = stage(outputs, DATA)
         self.n_segments = len(points.sizes)
         self._length = row_length(points.sizes)
         block = ACCELERATOR_BLOCK if is_accelerated() else BLOCK
@@ -95,9 +95,9 @@ class Kernel:
         scalars = self._scalars(parameters, Double(rule=COARSE))
         return self._by_segment(self._single_rows(scalars, data), data)
 
-    def weights(self, parameters: Mapping[str, Array], data: Packed) -> list[Array]:
-        values = self._evaluate(self._scalars(parameters), data.columns, SINGLE, self._kept_for_outputs)
-        return [values[output] for output in self.staged.outputs]
+    def weights(self, parameters: Mapping[str, Array], data: Packed, double: bool = False) -> list[Array]:
+        """Of each point. In single precision those of an outlying event may underflow."""
+        return (self._double_weights if double else self._single_weights)(self._scalars(parameters), data)
 
     def pack(self, points: Points) -> Packed:
         return pack(points, self.staged.columns, self._length, self._block_rows * _LANES)
@@ -123,14 +123,19 @@ class Kernel:
 
         return fold(self.staged.outputs, known, step)
 
-    def _single_rows(self, scalars: Scalars, data: Packed) -> Sums:
+    def _single_weights(self, scalars: Scalars, data: Packed) -> list[Array]:
         values = self._evaluate(scalars.narrowed(), data.columns, SINGLE, self._kept_for_outputs)
-        weights = [lax.optimization_barrier(values[output]) for output in self.staged.outputs]
-        return _row_sums(weights, jnp.zeros(len(data.segment)), data.inclusion)
+        return [lax.optimization_barrier(values[output]) for output in self.staged.outputs]
+
+    def _double_weights(self, scalars: Scalars, data: Packed) -> list[Array]:
+        values = self._evaluate(scalars, _widest(data), DOUBLE, set())
+        return lax.optimization_barrier([values[output] for output in self.staged.outputs])
+
+    def _single_rows(self, scalars: Scalars, data: Packed) -> Sums:
+        return _row_sums(self._single_weights(scalars, data), jnp.zeros(len(data.segment)), data.inclusion)
 
     def _double_rows(self, scalars: Scalars, block: Packed) -> Sums:
-        values = self._evaluate(scalars, _widest(block), DOUBLE, set())
-        weights = lax.optimization_barrier([values[output] for output in self.staged.outputs])
+        weights = self._double_weights(scalars, block)
         peak = jnp.max(jnp.abs(sum(weights)), axis=-1)
         scale = jnp.where(peak > 0, peak, 1)
         log_scale = jnp.where(peak == 0, -1e4, jnp.log(scale))

@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from popdsl.algebra.build import symbol
 from popdsl.algebra.graph import Interval, Node
-from popdsl.algebra.operations import Array, evaluate
+from popdsl.algebra.operations import Array
+from popdsl.algebra.variables import DERIVED, VARIABLES
+from popdsl.compiler.effective_spins import COMPLETIONS
+from popdsl.compiler.execute import evaluate_columns
 from popdsl.data.catalog import Catalog, Samples
 from popdsl.data.cosmology import DEFAULT_COSMOLOGY
 from popdsl.errors import PopdslError
@@ -19,6 +22,17 @@ LOG_WEIGHT = symbol("log weight")
 
 # Weights are scaled to about this times the density, which centres their squares in single precision.
 _TYPICAL_LOG_WEIGHT = 12.0
+
+
+COSTLY_COLUMNS = {f"completion of {' and '.join(names)}": node for names, node in COMPLETIONS.items()}
+DATA = frozenset({*VARIABLES, *COSTLY_COLUMNS, LOG_WEIGHT.value})
+
+
+class Columns(dict[str, NDArray]):
+    """What follows from the other columns is computed when it is first asked for."""
+
+    def __missing__(self, name: str) -> NDArray:
+        return self.setdefault(name, evaluate_columns((DERIVED | COSTLY_COLUMNS)[name], self))
 
 
 class Totals(NamedTuple):
@@ -33,7 +47,7 @@ class Totals(NamedTuple):
 class Points:
     """One segment of rows for each event, and a last one for the injections. Only rows in the coverage."""
 
-    columns: dict[str, NDArray]
+    columns: Columns
     sizes: NDArray  # rows in each segment
     totals: Totals
     inclusion: NDArray | None = None  # in a subsample, what each row's squared weight is multiplied by
@@ -46,7 +60,9 @@ class Points:
         if not sizes[-1]:
             raise PopdslError(f"{catalog.name}: no found injection lies inside the coverage")
         return cls(
-            columns={name: np.concatenate([s.pop(name) for s in segments]) for name in list(segments[0])},
+            columns=Columns(
+                {name: np.concatenate([s.pop(name) for s in segments]) for name in list(segments[0])}
+            ),
             sizes=sizes,
             totals=Totals(
                 drawn=np.array([*map(len, samples[:-1]), catalog.injections.total_generated], dtype=float),
@@ -72,7 +88,7 @@ class Points:
         return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
 
     def extent(self, node: Node) -> Interval:
-        (values,) = evaluate([node], self.columns)
+        values = evaluate_columns(node, self.columns)
         finite = values[np.isfinite(values)]
         return (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
 

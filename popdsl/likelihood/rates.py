@@ -73,6 +73,7 @@ def integrable_rates(model: Model) -> list[Density]:
     priors = [by_rate[channel.rate] for channel in model.channels if channel.rate in by_rate]
     others = [node for channel in model.channels for node in channel_factors(channel)]
     others += [condition for condition, _ in model.requirements]
+    others += [model.cosmology.hubble_distance, model.cosmology.stretch]
     used = {name for node in others for name in node.free} | {
         name for p in model.priors for name in p.mentions
     }

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from popdsl.likelihood.points import LOG_WEIGHT, Points
+from popdsl.likelihood.points import LOG_WEIGHT, Columns, Points
 
 _UNIFORM_SHARE = 0.1  # keeps every point within reach, whatever the weights so far have said
 
@@ -19,17 +19,22 @@ class Subsampler:
         self.sizes = np.minimum(points.sizes, [*[per_event] * n, per_event * max(64, round(0.9 * n))])
         self._order = _neighbourly_order(points)
 
-    def draw(self, mean: NDArray, mean_square: NDArray, random: np.random.Generator) -> Points:
+    def offsets(self, random: np.random.Generator) -> NDArray:
+        return random.uniform(1e-6, 1 - 1e-6, len(self.sizes))
+
+    def choose(
+        self, mean: NDArray, mean_square: NDArray, offsets: NDArray
+    ) -> tuple[NDArray, NDArray, NDArray]:
         """Given each point's share of its segment's weight, and its square, averaged over some parameters."""
         chosen, log_factors, inclusions = [], [], []
         ends = np.cumsum(self.points.sizes)
-        for rows, size in zip(np.split(self._order, ends[:-1]), self.sizes, strict=True):
+        for rows, size, offset in zip(np.split(self._order, ends[:-1]), self.sizes, offsets, strict=True):
             first, second = mean[rows].astype(float), mean_square[rows].astype(float)
             # The root mean square suits the sum of the weights, and the mean square that of their squares.
             chance = _chances(
                 _shares(np.sqrt(second)) + _shares(second) / 4 + _UNIFORM_SHARE / max(len(rows), 1), size
             )
-            picked = np.searchsorted(np.cumsum(chance), np.arange(size) + random.uniform(1e-6, 1 - 1e-6))
+            picked = np.searchsorted(np.cumsum(chance), np.arange(size) + offset)
             chance = chance[picked]
             # Both estimates are scaled to be exact on average over those parameters.
             factor = _ratio(first.sum(), (first[picked] / chance).sum()) / chance
@@ -37,9 +42,12 @@ class Subsampler:
             chosen.append(rows[picked])
             log_factors.append(np.log(factor))
             inclusions.append(square_factor / factor**2)
-        columns = {name: values[np.concatenate(chosen)] for name, values in self.points.columns.items()}
-        columns[LOG_WEIGHT.value] += np.concatenate(log_factors)
-        return replace(self.points, columns=columns, sizes=self.sizes, inclusion=np.concatenate(inclusions))
+        return np.concatenate(chosen), np.concatenate(log_factors), np.concatenate(inclusions)
+
+    def take(self, rows: NDArray, log_factors: NDArray, inclusions: NDArray) -> Points:
+        columns = Columns({name: values[rows] for name, values in self.points.columns.copy().items()})
+        columns[LOG_WEIGHT.value] += log_factors
+        return replace(self.points, columns=columns, sizes=self.sizes, inclusion=inclusions)
 
 
 def _shares(values: NDArray) -> NDArray:

@@ -26,7 +26,7 @@ from popdsl.likelihood.faults import explain_nan
 from popdsl.likelihood.fused import channel_weights, evaluate_total, rates, total_weight
 from popdsl.likelihood.kernel import Kernel, Sums
 from popdsl.likelihood.packing import Packed, pack, row_length
-from popdsl.likelihood.points import LOG_WEIGHT, Points
+from popdsl.likelihood.points import DATA, LOG_WEIGHT, Points
 from popdsl.likelihood.prior import Prior
 from popdsl.likelihood.rates import RateNodes, expected_per_rate, integrable_rates, mix, with_rates
 from popdsl.likelihood.subsample import Subsampler
@@ -83,7 +83,8 @@ class Target:
 
         def quick() -> None:
             uniform = np.ones(len(self.points))
-            self._quick_on(self.subsampler.draw(uniform, uniform, random))(x)
+            chosen = self.subsampler.choose(uniform, uniform, self.subsampler.offsets(random))
+            self._quick_on(self.subsampler.take(*chosen))(x)
 
         with ThreadPoolExecutor(1) as pool:
             job = pool.submit(quick)
@@ -169,17 +170,22 @@ class Target:
     def point_shares(self, details: Details) -> Iterator[Array]:
         """For each evaluation, each point's share of the weight of its segment, as the kernel lays them out."""
         for row, channel_rates in enumerate(details.rates):
-            self.count("exact", 1)
             parameters = {name: values[row] for name, values in details.parameters.items()}
             yield self._jitted_point_shares(parameters, channel_rates, self.kernel.data)
 
     def _subsample(self, x: NDArray, random: np.random.Generator) -> Points:
-        mean = mean_square = jnp.zeros(self.kernel.shape, np.float32)
-        for shares in self.point_shares(self.exact(x, random)):
-            mean, mean_square = jax.block_until_ready(_accumulate(mean, mean_square, shares))
-        return self.subsampler.draw(
-            self.kernel.unpack(mean) / len(x), self.kernel.unpack(mean_square) / len(x), random
-        )
+        details, offsets = self.exact(x, random), self.subsampler.offsets(random)
+
+        def choose() -> tuple[NDArray, ...]:
+            total = squares = jnp.zeros(self.kernel.shape, np.float32)
+            for shares in self.point_shares(details):
+                total, squares = jax.block_until_ready(_accumulate(total, squares, shares))
+            return self.subsampler.choose(
+                *(self.kernel.unpack(sums) / len(x) for sums in (total, squares)), offsets
+            )
+
+        self.count("exact", len(x))
+        return self.subsampler.take(*remembered("subsample", (x, offsets), choose))
 
     def approximation(self, x: NDArray, random: np.random.Generator) -> Callable[[NDArray], NDArray]:
         """A cheap stand-in for the exact ln L around the rows of `x`, with soft guards. It is never NaN."""
@@ -201,9 +207,7 @@ class Target:
         subsample = self._subsample(x, random)
         with self._lock:
             if self._smooth is None:
-                kernel = Kernel(
-                    [softened(total_weight(self.model, self.points), self.points.columns)], subsample
-                )
+                kernel = Kernel([softened(total_weight(self.model, self.points), DATA)], subsample)
                 self._smooth = kernel, partial(self._smoothly, kernel)
         kernel, function = self._smooth
         return Partial(function, kernel.pack(subsample))

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
-from popdsl.algebra.operations import evaluate
 from popdsl.compiler.execute import run_at
 from popdsl.data.catalog import Catalog
 from popdsl.errors import PopdslError
@@ -186,9 +185,7 @@ def _findings(sampled: Sampled, tree: xr.DataTree, log_mass: float, mass_error: 
 
 def _tree(model: Model, chains: list[Details]) -> xr.DataTree:
     """One chain for each independent run."""
-    constants = {
-        name: float(evaluate([node], {})[0]) for name, node in model.derived.items() if not node.free
-    }
+    constants = {name: float(run_at([node], {})[0]) for name, node in model.derived.items() if not node.free}
     groups = {"constant_data": xr.Dataset(constants)} if constants else {}
     if chains:
         draws: Details = jax.tree.map(lambda *values: np.stack(values), *chains)

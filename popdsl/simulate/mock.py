@@ -15,7 +15,7 @@ from popdsl.likelihood.fused import Likelihood
 from popdsl.likelihood.points import Points
 from popdsl.simulate import detector
 from popdsl.simulate.injections import campaign
-from popdsl.simulate.population import Population
+from popdsl.simulate.population import Population, Sky
 
 COVERAGE = Coverage({"m1": (1.0, 500.0), "z": (0.0, 2.0)})
 _DETECTOR_MASSES = COVERAGE.ranges["m1"][0], COVERAGE.ranges["m1"][1] * (1 + COVERAGE.ranges["z"][1])
@@ -27,7 +27,7 @@ _MOST_MERGERS_PER_EVENT = 1_000_000
 class Simulator:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._population = Population(model, COVERAGE.ranges["z"][1])
+        self._population = Population(model)
 
     def catalog(
         self, point: Mapping[str, float], events: int, samples: int, injections: int, seed: int
@@ -38,7 +38,9 @@ class Simulator:
             )
         point = {name: float(value) for name, value in self.model.pick(point).items()}
         redshifts = np.linspace(*COVERAGE.ranges["z"], POINTS)
-        if faults := list(Probe({**point, "z": redshifts}).faults([], [], self.model.channels)):
+        if faults := list(
+            Probe({**point, "z": redshifts}).faults([], [], self.model.channels, self.model.cosmology_checks)
+        ):
             raise ModelError(faults)
         sources, noise, injecting = np.random.default_rng(seed).spawn(3)
         observations, years = self._watch(point, events, sources)
@@ -59,7 +61,8 @@ class Simulator:
 
     def _watch(self, point: dict[str, float], events: int, random: np.random.Generator) -> tuple[list, float]:
         """The detections, and the years until the last of them. Stopping there leaves the likelihood as it is."""
-        histories = self._population.histories(point)
+        sky = Sky(self.model, point, COVERAGE.ranges["z"][1])
+        histories = self._population.histories(point, sky)
         per_year = sum(running[-1] for _, running in histories)
         if not 0 < per_year < np.inf:
             raise PopdslError(f"{self.model.title}: at this point the merger rate is {per_year:g} a year")
@@ -76,10 +79,10 @@ class Simulator:
                 self._rule_out_a_fault(point)
             m1, m2 = (source[name] * (1 + source["z"]) for name in ("m1", "m2"))
             loudness = detector.loudness(m1, m2, source)
-            snr = detector.noisy_snr(loudness, DEFAULT_COSMOLOGY.luminosity_distance(source["z"]), random)
-            rows = np.flatnonzero((snr > detector.THRESHOLD) & COVERAGE.contains(source))[
-                : events - len(observations)
-            ]
+            distance = sky.distance(source["z"])
+            snr, z = detector.noisy_snr(loudness, distance, random), DEFAULT_COSMOLOGY.redshift(distance)
+            is_found = (snr > detector.THRESHOLD) & COVERAGE.contains({"m1": m1 / (1 + z), "z": z})
+            rows = np.flatnonzero(is_found)[: events - len(observations)]
             for row in rows:
                 spins = {name: source[name][row] for name in SPINS}
                 observations.append(detector.observe(m1[row], m2[row], spins, snr[row], random))

@@ -7,9 +7,11 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from popdsl.compiler.distances import GRID
 from popdsl.compiler.draws import BATCH, binary_sampler
 from popdsl.compiler.execute import run_at
-from popdsl.data.cosmology import DEFAULT_COSMOLOGY
+from popdsl.data.cosmology import DEFAULT_COSMOLOGY, Cosmology
+from popdsl.errors import PopdslError
 from popdsl.language.model import Channel, Model
 from popdsl.simulate.grids import cumulative
 
@@ -17,15 +19,35 @@ from popdsl.simulate.grids import cumulative
 NOMINAL_RATE = 20.0
 
 
+class Sky:
+    """A model's universe at one point, out to the distance that the default universe has at `default_reach`."""
+
+    def __init__(self, model: Model, point: Mapping[str, float], default_reach: float) -> None:
+        universe, self._point = model.cosmology, point
+        self.cosmology = Cosmology(*map(float, run_at([universe.H0, universe.Om, universe.w0], point)))
+        self._stretch, self.max_redshift = universe.stretch, default_reach
+        if not universe.is_default:
+            beyond = self.distance(GRID) > DEFAULT_COSMOLOGY.luminosity_distance(default_reach)
+            if not beyond.any():
+                raise PopdslError(
+                    f"{model.title}: at this point no redshift is as far away as the detector sees"
+                )
+            self.max_redshift = GRID[beyond.argmax()]
+
+    def distance(self, z: NDArray) -> NDArray:
+        return self.cosmology.luminosity_distance(z) * np.asarray(
+            run_at([self._stretch], {**self._point, "z": z})[0]
+        )
+
+
 class Population:
-    def __init__(self, model: Model, max_redshift: float) -> None:
-        self.max_redshift = max_redshift
+    def __init__(self, model: Model) -> None:
         self._channels = [(channel, binary_sampler(channel)) for channel in model.channels]
 
-    def histories(self, point: Mapping[str, float]) -> list[tuple[NDArray, NDArray]]:
+    def histories(self, point: Mapping[str, float], sky: Sky) -> list[tuple[NDArray, NDArray]]:
         """For each channel a grid of redshifts, and the mergers per year of detector time below each."""
         return [
-            cumulative(partial(_mergers, channel, point), 0, self.max_redshift)
+            cumulative(partial(_mergers, channel, point, sky.cosmology), 0, sky.max_redshift)
             for channel, _ in self._channels
         ]
 
@@ -50,7 +72,7 @@ class Population:
         return {name: np.concatenate([batch[name] for batch in batches])[order] for name in batches[0]}
 
 
-def _mergers(channel: Channel, point: Mapping[str, float], z: NDArray) -> NDArray:
+def _mergers(channel: Channel, point: Mapping[str, float], cosmology: Cosmology, z: NDArray) -> NDArray:
     nodes = [channel.evolution] if channel.rate is None else [channel.evolution, channel.rate]
     evolution, *rate = map(np.asarray, run_at(nodes, {**point, "z": z}))
-    return (rate[0] if rate else NOMINAL_RATE) * evolution * DEFAULT_COSMOLOGY.volume_element(z) / (1 + z)
+    return (rate[0] if rate else NOMINAL_RATE) * evolution * cosmology.volume_element(z) / (1 + z)

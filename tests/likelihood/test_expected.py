@@ -7,19 +7,7 @@ import popdsl
 from popdsl.files import MODELS
 from tests.support import read_rows
 
-NAMES = [
-    "gaussian_spins",
-    "ibh",
-    "hbh",
-    "agn",
-    "pbh",
-    "ibh_hbh",
-    "ibh_agn",
-    "ibh_pbh",
-    "hbh_pbh",
-    "model_I",
-    "model_II",
-]
+NAMES = sorted(path.stem for path in (MODELS / "channels").glob("*.pop"))
 
 
 @pytest.fixture(scope="module")

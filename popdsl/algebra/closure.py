@@ -1,12 +1,13 @@
 """Expressions as functions of one symbol, for the operations that evaluate them at points of their own."""
 
+import math
 from dataclasses import dataclass
 
-from popdsl.algebra.build import symbol, truth
-from popdsl.algebra.graph import Node, fold, frontier, make
+from popdsl.algebra.build import substitute, symbol, truth
+from popdsl.algebra.graph import Node, fold, frontier, make, topological
 
 # The only nodes whose value is not a number. They cannot be captured, so a body holds its own copy.
-TABLES = ("table", "running_table")
+TABLES = ("table", "running_table", "on_redshifts", "series_terms")
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,17 @@ def over(op: str, expression: Node, x: Node, leading: list[Node], option: int = 
     """An operation on `expression` as a function of `x`, with `leading` arguments of its own."""
     body, captured = close(expression, x)
     return make(op, [*leading, *captured], (body, option))
+
+
+def total(integrand: Node, x: Node, low: Node, high: Node) -> Node:
+    """The integral of something that is not negative. How to compute it is left to the compiler."""
+    body, captured = close(integrand, x)
+    return make("total", [low, high, *captured], (body, 0), (0, math.inf))
+
+
+def reopened(body: Body, values: list[Node]) -> Node:
+    return substitute(body.result, dict(zip(body.slots, values, strict=True)))
+
+
+def has_total(*nodes: Node) -> bool:
+    return any(node.op == "total" for node in topological(nodes))
