@@ -74,9 +74,15 @@ class Choices:
         old = source.record.data
         if self.data is None:
             if (key := (old.fingerprint,)) not in opened:
-                opened[key] = inputs.catalog_of(source)
-            is_trimmed = self.exclude or self.max_samples is not None
-            return self._trimmed(opened[key], log, opened) if is_trimmed else opened[key]
+                opened[key] = found = inputs.catalog_of(source)
+                if (
+                    self.max_samples and found.recipe
+                ):  # samples that were thinned twice could not be found again
+                    whole = inputs.catalog(found.recipe[0])
+                    opened[key] = select(
+                        whole, [event.name for event in whole.events if event.name not in old.lost]
+                    )
+            return self._trimmed(opened[key], log, opened)
         if (catalog := self._trimmed(self.data, log, opened)).fingerprint != old.fingerprint:
             log(f"These are not the data of the first fit, which were {old.name} with {len(old.lost)} events")
         return catalog

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from popdsl.errors import PopdslError
-from popdsl.files import MODELS
+from popdsl.files import MODELS, held, remove_scratch
 
 if TYPE_CHECKING:
     from popdsl.data.catalog import Catalog
@@ -58,7 +58,11 @@ def catalog(
     if named and named.simulated and not named.path.exists():
         from popdsl.simulate.named import simulate_named
 
-        save_catalog(simulate_named(named.name), named.path)
+        # Two processors could round differently, and then one job's data would replace the other's.
+        with held(named.path.with_suffix(".lock")):
+            if not named.path.exists():
+                remove_scratch(named.path)
+                save_catalog(simulate_named(named.name), named.path)
     place = named.name if named else str(Path(source).expanduser().absolute())
     return select(replace(open_catalog(source), recipe=(place, None)), exclude, max_samples)
 

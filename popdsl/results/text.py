@@ -18,8 +18,7 @@ def settings_in(model_text: str) -> list[str]:
     from popdsl.language.parser import parse_file
 
     statements = parse_file(Source("<the result's model>", model_text)).statements
-    spans = [entry.override.span for entry in statements if isinstance(entry, syntax.Set)]
-    return [" ".join(re.sub("#.*", "", span.text).split()) for span in spans]
+    return [entry.override.span.code for entry in statements if isinstance(entry, syntax.Set)]
 
 
 def describe(record: Record, settings: list[str], quantiles: dict[str, dict[str, float]]) -> str:

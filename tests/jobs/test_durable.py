@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -172,6 +173,29 @@ def test_a_refit_keeps_the_data_and_guards_and_spares_the_first_result(sampler, 
     assert third["settings"] == ["alpha ~ Uniform(1, 3)"]
     for key in "title", "data", "guards", "sampler":
         assert third[key] == first.summary()[key]
+
+
+def test_a_refit_thins_the_whole_data_and_not_what_was_thinned(sampler):
+    first, _ = fit(exclude=["event1"], max_samples=50)
+    second, _ = fit(first, None, max_samples=100, out=None)
+    expected = popdsl.catalog("data.h5", exclude=["event1"], max_samples=100)
+    assert popdsl.catalog_of(second).fingerprint == expected.fingerprint
+
+
+def test_two_jobs_simulate_a_named_set_once(monkeypatch, tmp_path):
+    made = []
+
+    def simulate(name):
+        made.append(name)
+        time.sleep(0.3)
+        return popdsl.catalog("data.h5")
+
+    monkeypatch.setenv("POPDSL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("popdsl.simulate.named.simulate_named", simulate)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(popdsl.catalog, ["demo", "demo"])
+    assert (made, first.fingerprint) == (["demo"], second.fingerprint)
+    assert not list(Path("cache").glob("*.lock"))
 
 
 def test_a_refit_to_other_data_says_so(sampler):
