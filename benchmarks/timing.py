@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import csv
 import subprocess
 import sys
 import time
@@ -8,17 +9,19 @@ from pathlib import Path
 import jax
 import numpy as np
 
-import popdsl
-from popdsl.data.points import read_points
 from popdsl.files import MODELS
 
 GWTC3 = Path(__file__).parents[2] / "shared/data/gwtc3"
 
 
+def truth(name):
+    """The point in models/truths that the named data set or example is simulated at."""
+    with (MODELS / f"truths/{name}.csv").open() as file:
+        return {key: float(value) for key, value in next(csv.DictReader(file)).items()}
+
+
 def mock_truth():
-    model = popdsl.load(MODELS / "channels/model_I.pop")
-    columns, _ = read_points(MODELS / "truths/mock-gwtc4.csv", model.parameters)
-    return {name: values[0] for name, values in columns.items()}
+    return truth("mock-gwtc4")
 
 
 def seconds_per_call(function, point, at_least=0.5):

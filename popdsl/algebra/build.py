@@ -136,7 +136,8 @@ def power(base_value: Value, exponent_value: Value) -> Node:
         return base if n else ONE
     if base.op == "exp":
         return exp(mul(n, base.args[0]))
-    if base.op == "mul" and (n % 1 == 0 or all(factor.low >= 0 for factor in base.args)):
+    # The factors of a steep power would overflow one by one.
+    if base.op == "mul" and abs(n) <= 4 and (n % 1 == 0 or all(factor.low >= 0 for factor in base.args)):
         return mul(*(power(factor, n) for factor in base.args))
     if base.op == "pow" and (base.args[0].low >= 0 or n % 1 == base.value % 1 == 0):
         return power(base.args[0], n * base.value)

@@ -4,7 +4,7 @@ from functools import partial
 
 from popdsl.algebra.build import ONE, mul
 from popdsl.algebra.density import confined, mixed, normalised, shape_of
-from popdsl.algebra.distributions import Distribution, Shaped, in_range, limits, rewritten
+from popdsl.algebra.distributions import Distribution, Shaped, in_range, limits
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import Q_TO_M2, Q
 from popdsl.compiler.effective_spins import completion
@@ -29,23 +29,21 @@ def factor_density(factor: Factor, extent: Extent | None = None) -> Node:
     # The marginal's shape and the conditional's normaliser cancel, so both are left out.
     assert isinstance(distribution, Shaped)
     shape, ends = unnormalised(distribution, x, extent), limits(distribution, x)
-    kept = normaliser(shape, x, *ends, Spans(extent)) if factor.joint_part == "marginal" else shape
+    spans = Spans(extent)
+    kept = (
+        normaliser(shape, x, *ends, spans)
+        if factor.joint_part == "marginal"
+        else with_normalisers(shape, spans)
+    )
     return mul(confined(kept, in_range(distribution, x), *ends), jacobian)
 
 
 def density(distribution: Distribution, x: Node, extent: Extent | None = None) -> Node:
     """The density at a physical value `x`."""
-    return normalised(_planned(distribution, x, extent), x, partial(normaliser, spans=Spans(extent)))
+    written = normalised(distribution, x, partial(normaliser, spans=Spans(extent)))
+    return with_normalisers(written, Spans(extent, (x, *limits(distribution, x))))
 
 
 def unnormalised(distribution: Shaped, x: Node, extent: Extent | None = None) -> Node:
     """The shape of the density inside its limits."""
-    planned = _planned(distribution, x, extent)
-    assert isinstance(planned, Shaped)
-    return shape_of(planned, x, partial(normaliser, spans=Spans(extent)))
-
-
-def _planned(distribution: Distribution, x: Node, extent: Extent | None) -> Distribution:
-    """The integrals of `pdf` and of a joint density will be needed all over the range of `x`, not just at the data."""
-    spans = Spans(extent, (x, *limits(distribution, x)))
-    return rewritten(distribution, partial(with_normalisers, spans=spans))
+    return shape_of(distribution, x, partial(normaliser, spans=Spans(extent)))

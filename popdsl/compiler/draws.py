@@ -8,16 +8,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from popdsl.algebra.build import ONE, add, clip, ensure, less, less_equal, mul, substitute, symbol, where
-from popdsl.algebra.closure import over
 from popdsl.algebra.distributions import Choice, Distribution, Shaped, limits, weight_demands
 from popdsl.algebra.families import Family
 from popdsl.algebra.graph import Node, make, topological
 from popdsl.algebra.joint_priors import ScaledBeta
 from popdsl.algebra.variables import FOLLOWS_FROM, M1, M2, SPINS, VARIABLES
 from popdsl.compiler.density import unnormalised
-from popdsl.compiler.edges import edges
 from popdsl.compiler.effective_spins import component_spins
 from popdsl.compiler.execute import run_at
+from popdsl.compiler.normaliser import across
 from popdsl.language.model import Channel, Density, JointMix, Model, drawing_orders
 
 BATCH = 4096
@@ -38,8 +37,7 @@ def quantile(distribution: Distribution, x: Node, u: Node) -> Node:
                 less(low, high), base.finite_on(low, high), *(demand.holds for demand in base.demands())
             )
             return mul(clip(closed, low, high), ensure(valid))
-    shape = unnormalised(distribution, x)
-    return over("quantile", shape, x, [u, low, high, *edges(shape, x, low, high)])
+    return across("quantile", unnormalised(distribution, x), x, low, high, u)
 
 
 def prior_transform(model: Model) -> Callable[[Mapping[str, Array]], dict[str, Array]]:

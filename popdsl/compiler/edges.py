@@ -21,7 +21,7 @@ from popdsl.algebra.build import (
     subtract,
     terms,
 )
-from popdsl.algebra.closure import over
+from popdsl.algebra.closure import Body, over, reopened
 from popdsl.algebra.graph import Node, topological
 
 # How many solutions are sought of an equation that can only be solved numerically.
@@ -32,7 +32,7 @@ _WAVE_PIECES = 16
 def edges(expression: Node, x: Node, low: Node, high: Node) -> list[Node]:
     """Expressions, free of `x`, for the places between `low` and `high` where `expression` is not smooth."""
     found: list[Node] = []
-    for difference, is_sharp in _equations(expression, x):
+    for difference, is_sharp in dict.fromkeys(_equations(expression, x)):
         found += roots(difference, x, low, high) if is_sharp else _solve(difference, ZERO, x) or []
     if any(node.op in ("sin", "cos") and node.free & x.free for node in topological([expression])):
         # A wave has features everywhere.
@@ -72,9 +72,16 @@ def _equations(expression: Node, x: Node) -> Iterator[tuple[Node, bool]]:
             case "taper_logit":
                 yield node.args[0], True
                 yield subtract(node.args[0], power(node.args[1], -1)), True
+            case "total":
+                # An integral bends where a feature of its integrand crosses a limit.
+                (low, high, *captured), body = node.args, node.value[0]
+                for end in (*build.alternatives(low, "max"), *build.alternatives(high, "min")):
+                    for part in factors(body.result):
+                        yield from _equations(reopened(Body(part, body.slots), [end, *captured]), x)
             case "spline":
                 yield from (
-                    (subtract(_unclipped(node.args[0]), knot), True) for knot in range(1, len(node.args) - 4)
+                    (subtract(_unclipped(node.args[0], x), knot), True)
+                    for knot in range(1, len(node.args) - 4)
                 )
             case "abs" | "erf" | "rough_erf" | "tanh" | "ramp" if node.args[0].op != "taper_logit":
                 yield node.args[0], True
@@ -89,10 +96,12 @@ def _equations(expression: Node, x: Node) -> Iterator[tuple[Node, bool]]:
                     yield apply("hold", subtract(shifted, exponent)), True
 
 
-def _unclipped(t: Node) -> Node:
-    while t.op in ("min", "max") and len(inner := [arg for arg in t.args if not arg.is_constant]) == 1:
-        t = inner[0]
-    return t
+def _unclipped(node: Node, x: Node) -> Node:
+    """What it is between the kinks of any `min` or `max` with something fixed."""
+    moving = [arg for arg in node.args if arg.free & x.free]
+    if node.op == "log":
+        return build.log(_unclipped(moving[0], x)) if moving else node
+    return _unclipped(moving[0], x) if node.op in ("min", "max") and len(moving) == 1 else node
 
 
 def _turnover(total: Node, x: Node) -> Iterator[tuple[Node, bool]]:
@@ -111,13 +120,22 @@ def _may_peak(exponent: Node, x: Node) -> bool:
     """Whether terms that rise and fall without a feature of their own compete, as in x^a exp(-b x)."""
     moving = [term for term in terms(exponent) if term.free & x.free]
     plain = [term for term in moving if not any(_is_centred(part, x) for part in factors(term))]
-    return (
-        len({part for term in plain for part in factors(term) if part.free & x.free}) > 1 and len(plain) > 1
-    )
+    trends = {trend for term in plain for part in factors(term) for trend in _trends(part, x)}
+    return len(trends) > 1 and len(plain) > 1
+
+
+def _trends(factor: Node, x: Node) -> list[Node]:
+    """The functions of `x` that it is made of, leaving aside steps and kinks, which are edges anyway."""
+    moving = [arg for arg in factor.args if arg.free & x.free]
+    if factor.op == "where" or (factor.op in ("add", "mul") and len(moving) == 1):
+        return [trend for arg in moving for trend in _trends(arg, x)]
+    return [_unclipped(factor, x)] if factor.free & x.free and not factor.is_condition else []
 
 
 def _is_centred(factor: Node, x: Node) -> bool:
-    return factor.op == "ramp" or (factor.op == "pow" and factor.value == 2 and factor.args[0].op == "add")
+    return factor.op in ("ramp", "spline") or (
+        factor.op == "pow" and factor.value == 2 and factor.args[0].op == "add"
+    )
 
 
 def _solve(expression: Node, target: Node, x: Node, depth: int = 0) -> list[Node] | None:
@@ -162,6 +180,9 @@ def _unwrap(expression: Node, target: Node, x: Node) -> list[tuple[Node, Node]] 
                 return [(inner, ZERO)] if expression.value > 0 else []
             if expression.value == -1 or inner.low >= 0:
                 return [(inner, power(target, 1 / expression.value))]
+            moving, still = partition(factors(inner), depends)
+            if still and mul(*moving).low >= 0:
+                return [(mul(*moving), divide(size, apply("abs", mul(*still))))]
             return [(inner, size), (inner, negate(size))]
         case "exp":
             return [] if target is ZERO else [(inner, build.log(target))]

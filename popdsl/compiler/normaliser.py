@@ -42,7 +42,13 @@ _POLYNOMIAL_NODES = 10
 
 
 def integral(integrand: Node, x: Node, low: Node, high: Node) -> Node:
-    return over("integral", integrand, x, [low, high, *edges(integrand, x, low, high)])
+    return across("integral", integrand, x, low, high)
+
+
+def across(op: str, integrand: Node, x: Node, low: Node, high: Node, *leading: Node) -> Node:
+    """An operation that goes over the range piece by piece."""
+    planned = with_normalisers(integrand, Spans(None, (x, low, high)))
+    return over(op, planned, x, [*leading, low, high, *edges(integrand, x, low, high)])
 
 
 @dataclass(frozen=True)
@@ -136,12 +142,14 @@ def _running(integrands: list[Node], x: Node, low: Node, high: Node, spans: Span
         return []
     last = minimum(span[1], cap)
     first = minimum(build.maximum(span[0], low), last)
-    parts = []
-    for integrand in integrands:
-        corners = [first, last, *edges(integrand, x, low, last)]
-        table = over("running_table", integrand, x, [integral(integrand, x, low, first), *corners])
-        parts.append(_lookup(table, corners, limit))
-    return parts
+    inner = dict.fromkeys(place for integrand in integrands for place in edges(integrand, x, low, last))
+    corners = [first, last, *inner]
+
+    def table(integrand: Node) -> Node:
+        before = build.ZERO if first is minimum(low, last) else integral(integrand, x, low, first)
+        return over("running_table", integrand, x, [before, *corners])
+
+    return [_lookup(table(integrand), corners, limit) for integrand in integrands]
 
 
 def _tabulated(total: Node, integrand: Node, x: Node, spans: Spans) -> Node | None:

@@ -1,6 +1,7 @@
 """Takes what depends on other variables out of an integral."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import product
 
 from popdsl.algebra.build import ONE, ZERO, add, exp, mul, opposite, substitute
@@ -23,18 +24,23 @@ def separate(expression: Node, x: Node, cases: int = MAX_CASES) -> Separated | N
         elif node.op == "ensure":
             known[node] = [(ONE, ONE)]  # the density itself still checks it, at every sample
 
+    def conditions(node: Node) -> Iterator[Node]:
+        """Those on one side alone, where the two sides meet in more than a sum."""
+        meetings = (part for part in topological([node], known) if part not in known and part.op != "add")
+        for part in (arg for meeting in meetings for arg in meeting.args if arg in known and arg.free):
+            yield from (
+                [part] if part.is_condition else (n.args[0] for n in topological([part]) if n.op == "where")
+            )
+
     def combine(node: Node, *parts: Separated | None) -> Separated | None:
         if pairs := _combine(node, parts, x):
             return pairs
         # A condition on one side alone, such as that of an `if`, may be all that stands in the way.
-        tests = [
-            part for part in topological([node], known) if part in known and part.is_condition and part.free
-        ]
-        if not cases or not tests or None in parts:
+        if not cases or None in parts or (test := next(conditions(node), None)) is None:
             return None
         pairs = []
-        for side, value in ((tests[0], ONE), (opposite(tests[0]), ZERO)):
-            if (case := separate(substitute(node, {tests[0]: value}), x, cases - 1)) is None:
+        for side, value in ((test, ONE), (opposite(test), ZERO)):
+            if (case := separate(substitute(node, {test: value}), x, cases - 1)) is None:
                 return None
             is_inner = not variables_of(side) - x.free
             pairs += [(a, mul(b, side)) if is_inner else (mul(a, side), b) for a, b in case if b is not ZERO]

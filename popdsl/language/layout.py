@@ -26,11 +26,13 @@ def with_statement_ends(lexed: Iterable[Token]) -> Iterator[Token]:
             newline = newline or token
             continue
         is_joined = previous in _JOINS_NEXT_LINE or token.type in _JOINS_PREVIOUS_LINE
-        if newline and _starts_statement(tokens[position : position + 5]):
+        in_braces = open_brackets[-1:] in ([], ["LBRACE"])
+        is_listed = previous == "COMMA" and in_braces and token.type == "NAME"
+        if newline and not is_listed and _starts_statement(tokens[position : position + 5]):
             while open_brackets and open_brackets[-1] != "LBRACE":
                 open_brackets.pop()
             yield Token.new_borrow_pos("_END", "\n", newline)
-        elif newline and not is_joined and open_brackets[-1:] in ([], ["LBRACE"]):
+        elif newline and not is_joined and in_braces:
             yield Token.new_borrow_pos("_END", "\n", newline)
         if token.type in CLOSERS:
             open_brackets.append(token.type)

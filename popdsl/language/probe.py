@@ -27,6 +27,7 @@ class Probe:
 
     def __init__(self, given: Mapping[str, NDArray | float] | None = None) -> None:
         self._random = np.random.default_rng(0)
+        self._is_always_broken = False  # then a NaN further on says nothing new
         self._given = set(given or ())
         self.values = {"z": MAX_REDSHIFT * self._shares(), **(given or {})}
         self.alive = np.ones(np.shape(self.values["z"]), dtype=bool)
@@ -98,7 +99,7 @@ class Probe:
                 continue  # only the compiler integrates, so such a fault shows when the data reach it
             when, holds, value = evaluate([check.when, demand.holds, demand.value], self.values)
             failing = self.alive & (when != 0) & (holds == 0)
-            if not failing.any():
+            if not failing.any() or (self._is_always_broken and np.isnan(value).all()):
                 continue
             # The worst offender is the most telling, and the least likely to look like rounding.
             severity = np.nan_to_num(np.abs(np.broadcast_to(value, failing.shape).astype(float)), nan=np.inf)
@@ -117,3 +118,4 @@ class Probe:
                 ("used", check.used_at) if check.used_at else None,
             )
             self.alive = self.alive & ~failing if point else self.alive
+            self._is_always_broken |= not point
