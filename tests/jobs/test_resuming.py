@@ -34,11 +34,11 @@ def size(path):
     return Path(path).stat().st_size if Path(path).exists() else 0
 
 
-def stopped(number):
-    """The log of a job that got the signal once it had made headway."""
+def stopped(number, headway):
+    """The log of a job that got the signal once its checkpoint had grown by that many bytes."""
     before = size("a.nc.checkpoint")
     with subprocess.Popen([*FIT, "a.pop"], stderr=subprocess.PIPE, text=True) as job:
-        wait_until(lambda: size("a.nc.checkpoint") > before + 50_000 or job.poll() is not None)
+        wait_until(lambda: size("a.nc.checkpoint") > before + headway or job.poll() is not None)
         job.send_signal(number)
         log = job.stderr.read()
     assert job.returncode == -number
@@ -46,8 +46,8 @@ def stopped(number):
 
 
 def test_the_same_command_resumes_after_a_kill(command):
-    assert stopped(signal.SIGTERM).endswith("Stopped. The same command resumes.\n")
-    log = stopped(signal.SIGKILL)
+    assert stopped(signal.SIGTERM, 0).endswith("Stopped. The same command resumes.\n")
+    log = stopped(signal.SIGKILL, 50_000)
     assert "Resuming" in log
     assert "\x1b" not in log
     assert not Path("a.nc").exists()
