@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from popdsl.algebra.graph import Node, fold, topological
+from popdsl.algebra.graph import Node, topological
 from popdsl.algebra.operations import Operations
 
 TABLES = ("weighed", "cells")  # the operations whose value is more than a number
@@ -45,12 +45,21 @@ class Numeric(Operations):
         symbols: Mapping[str, NDArray],
         ready: Mapping[Node, NDArray] | None = None,
     ) -> list[NDArray]:
+        """As `fold`, but it lets go of each array after its last use, so the memory is used again while it is warm."""
         known = dict(ready or {})
-        leaves = (node for node in topological(roots, known) if node.op == "symbol" and node not in known)
-        known |= {node: symbols[node.value] for node in leaves}
+        order = [node for node in topological(roots, known) if node not in known]
+        last_use = {arg: node for node in order for arg in node.args} | dict.fromkeys(roots)
         with np.errstate(all="ignore"):
-            results = fold(roots, known, self)
-        return [results[root] for root in roots]
+            for node in order:
+                known[node] = (
+                    symbols[node.value]
+                    if node.op == "symbol"
+                    else self(node, *(known[arg] for arg in node.args))
+                )
+                for arg in node.args:
+                    if last_use[arg] is node:
+                        known.pop(arg, None)
+        return [known[root] for root in roots]
 
     def op_add(self, node: Node, *terms: NDArray) -> NDArray:
         return super().op_add(node, *sorted(terms, key=np.size))
@@ -65,6 +74,16 @@ class Numeric(Operations):
             else:
                 product = product * value
         return mask if node.is_condition else product if mask.all() else np.where(mask, product, 0)
+
+    def op_damping(self, node: Node, x: NDArray) -> NDArray:
+        return 1 / (1 + np.exp(-np.minimum(abs(x), 40)))  # an exponential that underflows is ten times slower
+
+    def op_pieces(self, node: Node, *args: NDArray) -> NDArray:
+        """On how many pieces a condition holds."""
+        f, own = self._function(node, args)
+        edges = _ranked(*own)
+        start, end = edges[..., :-1, None], edges[..., 1:, None]
+        return (f(_place(start, end, np.zeros(1))[0]) * (start < end)).sum((-2, -1))
 
     def op_weighed(self, node: Node, *args: NDArray) -> Weighed:
         f, own = self._function(node, args)
@@ -155,7 +174,7 @@ class Numeric(Operations):
 
         def f(x: NDArray) -> NDArray:
             return self.number(
-                fold([body.result], dict(zip(body.slots, [x, *captured], strict=True)), self)[body.result]
+                self.values([body.result], {}, dict(zip(body.slots, [x, *captured], strict=True)))[0]
             )
 
         return f, list(args[:own])

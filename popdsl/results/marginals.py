@@ -31,14 +31,14 @@ from popdsl.algebra.distributions import Choice, Distribution, Mixture, Shaped, 
 from popdsl.algebra.graph import Node, make, topological
 from popdsl.algebra.variables import FOLLOWS_FROM, M1, M2, VARIABLES, Q, variables_of
 from popdsl.compiler.closure import over
-from popdsl.compiler.density import factor_density
+from popdsl.compiler.density import density
 from popdsl.compiler.draws import quantile
 from popdsl.compiler.edges import edges, roots
-from popdsl.compiler.normaliser import integral
+
 from popdsl.language.model import Channel, Density, Pick, drawing_orders
 
 MASSES = ("m1", "m2", "q")
-_COMPARISONS = ("less", "less_equal")
+_COMPARISONS, _INTEGRALS = ("less", "less_equal"), ("integral", "pieces")
 
 
 @dataclass(frozen=True)
@@ -81,14 +81,14 @@ def _edges(expression: Node, x: Node, low: Node, high: Node) -> Iterator[Node]:
     """As `edges`, but where an inner integral becomes 0 is found from its limits, and not by a search."""
     yield from filter(_is_cheap, edges(expression, x, low, high))
     for node in topological([expression]):
-        if node.op == "integral":
+        if node.op in _INTEGRALS:
             corners = node.args[: len(node.args) + 1 - len(node.value[0].slots)]
             for end, corner in product(corners[:2], corners):
                 yield from roots(subtract(end, corner), x, low, high, numeric=0)
 
 
 def _is_cheap(place: Node) -> bool:
-    return place.op != "root" or not _holds(place.value[0].result, "integral")
+    return place.op != "root" or not _holds(place.value[0].result, *_INTEGRALS)
 
 
 def _holds(expression: Node, *operations: str) -> bool:
@@ -110,7 +110,7 @@ def _room(distribution: Distribution, x: Node) -> Node:
         reached, {test: ONE for test in tests if not _holds(test, *_COMPARISONS, "min", "max")}
     )
     if isinstance(base, Mixture) or reached is not in_range(distribution, x):
-        return less(0, integral(reached, x, low, high))
+        return less(0, over("pieces", reached, x, [low, high, *edges(reached, x, low, high)]))
     return less(low, high)
 
 
@@ -121,9 +121,11 @@ class _Integral:
         masses = [step.name for step in order if isinstance(step, Density) and step.name in MASSES]
         coordinates = set(list(dict.fromkeys([*(held & set(MASSES)), *masses]))[:2])
         self.secondary = "q" if "q" in coordinates else "m2"
-        self.rules, self.jacobian = FOLLOWS_FROM[self.secondary], M1 if "q" in coordinates else ONE
+        self.rules, area = FOLLOWS_FROM[self.secondary], M1 if "q" in coordinates else ONE
         if "m1" not in coordinates:
-            self.rules, self.jacobian = {M1: divide(M2, Q)}, mul(M2, power(Q, -2))
+            self.rules, area = {M1: divide(M2, Q)}, mul(M2, power(Q, -2))
+        is_ordered = less_equal(M2, M1) if "m2" in held and "m1" in coordinates else ONE
+        self.jacobian = self._in_coordinates(mul(divide(area, M1 if "q" in masses else ONE), is_ordered))
         self.drawn: dict[Node, Node] = {}
 
     def term(self, expression: Node | None = None) -> Term:
@@ -172,27 +174,19 @@ class _Integral:
 
     def _needed(self, wanted: frozenset[str]) -> tuple[list[tuple[Density, Node]], list[Node]]:
         """The variables that something depends on, with their densities, and all the other factors."""
-        free, factors = [], []
+        free, factors = [], [self.jacobian]
         for step in reversed(self.order):
+            needed = wanted | variables_of(*factors, *(own for _, own in free))
             if isinstance(step, Pick):
-                node = self._in_coordinates(maximum(step.mix.weights[step.arm], 0))
-                factors.append(node)
+                factors.append(self._in_coordinates(maximum(step.mix.weights[step.arm], 0)))
+                continue
+            name = self.secondary if step.name in FOLLOWS_FROM else step.name
+            if name in self.held or VARIABLES[name] in self.rules:
+                factors.append(self._in_coordinates(density(step.distribution, step.symbol)))
+            elif name in needed:
+                free.append((step, self._in_coordinates(density(step.distribution, step.symbol))))
             else:
-                name = self.secondary if step.name in FOLLOWS_FROM else step.name
-                is_held = name in self.held or VARIABLES[name] in self.rules
-                node = (
-                    factor_density(step)
-                    if is_held or name in wanted
-                    else _room(step.distribution, step.symbol)
-                )
-                if name == self.secondary and (is_held or name in wanted):
-                    node = mul(node, self.jacobian, less_equal(M2, M1) if is_held and name == "m2" else ONE)
-                node = self._in_coordinates(node)
-                if name in wanted and not is_held:
-                    free.append((step, node))
-                else:
-                    factors.append(node)
-            wanted |= variables_of(node)
+                factors.append(self._in_coordinates(_room(step.distribution, step.symbol)))
         return free[::-1], factors
 
     def _in_coordinates(self, node: Node) -> Node:

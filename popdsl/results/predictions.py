@@ -24,7 +24,7 @@ from popdsl.algebra.build import (
     symbol,
 )
 from popdsl.algebra.graph import Node
-from popdsl.algebra.variables import FOLLOWS_FROM, INDEXED, M1, M2, VARIABLES
+from popdsl.algebra.variables import FOLLOWS_FROM, INDEXED, M1, M2, VARIABLES, Q
 from popdsl.compiler.density import factor_density
 from popdsl.data.cosmology import DEFAULT_COSMOLOGY
 from popdsl.data.table import did_you_mean
@@ -257,7 +257,7 @@ def _default_grid(ensemble: Ensemble, questions: list[_Question]) -> NDArray:
         reach = ensemble.data.coverage.get("z", (0, math.inf))[1] if ensemble.data else math.inf
         grid = np.linspace(0, reach if reach < math.inf else _MAX_REDSHIFT, count // 2 + 1)
     elif x.high < math.inf:
-        grid = np.linspace(x.low, x.high, count + 1)
+        grid = np.linspace(x.low, x.high, 1 + (count // 2 if x is Q else count))
     else:
         values = np.concatenate([question.extent() for question in questions])
         if not (values := values[values > 0]).size:
