@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from popdsl.algebra.operations import evaluate
+from popdsl.algebra.variables import DERIVED, VARIABLES
 from popdsl.data.catalog import Catalog
 from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
 from popdsl.report.labels import MASSES, variable_label
 from popdsl.report.style import COLUMN, PAGE, Figure, add_note, colour, data_note, new_figure, styled
-from popdsl.results.predictions import DERIVED, VARIABLES
 
 PAIRS = ("m1:chi1", "m2:chi2", "m1:cos_tilt1", "m2:cos_tilt2")
 _QUANTILES = (0.16, 0.5, 0.84)

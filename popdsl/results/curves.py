@@ -4,11 +4,13 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from popdsl.algebra.graph import Node, frontier
+from popdsl.algebra.variables import EFFECTIVE_SPINS
 from popdsl.results.integration import TABLES, Numeric
 from popdsl.results.marginals import Term, share
 from popdsl.results.smoothing import smooth_density
@@ -18,8 +20,9 @@ Columns = Mapping[str, NDArray]  # the parameters and the given variables, with 
 _ARRAY_SIZE = (
     250_000  # cases are taken together up to this size: NumPy's overhead is then small, and it is in cache
 )
+_CASE_SIZE = 100_000  # a case has fewer draws if its arrays would be larger than this, at the least effort
 _THREADS = min(8, os.cpu_count() or 1)
-_MOST_DRAWN = 7
+_MOST_DRAWN, _FEWEST_DRAWS = 7, 16
 # Multiples of these fill a cube evenly (Kronecker sequences), in the first few dimensions best.
 _STRIDES = np.array([(1 + math.sqrt(5)) / 2, *np.sqrt([2, 3, 7, 11, 13])])
 _INNER_STRIDES = np.array([*1.1673039782614187 ** -np.arange(1, 5), *np.sqrt([2, 3, 7])])  # x^5 = x + 1
@@ -29,12 +32,7 @@ def densities(
     channels: Sequence[list[Term]], columns: Columns, grid: Mapping[str, NDArray], effort: int
 ) -> NDArray:
     """The sum of each channel's terms, by case, channel and point of the grid."""
-    terms = [term for terms in channels for term in terms]
-    count = max(
-        effort * (16 if term.is_costly else 64 * min(term.draws, 3)) if term.draws else 1 for term in terms
-    )
-    if any(term.is_costly and term.draws for term in terms):
-        count = min(count, 128)
+    count = effort * 64 * min(3, max(term.draws for terms in channels for term in terms)) or 1
     size = max(map(len, grid.values()), default=1)
 
     def total(weight: NDArray, factor: NDArray) -> NDArray:
@@ -42,7 +40,7 @@ def densities(
             sums = _contracted(weight, np.where(weight == 0, 0, factor))
         return sums
 
-    return _each_channel(channels, columns, grid, (count, 1), size, total)
+    return _each_channel(channels, columns, grid, (count, 1), effort, size, total)
 
 
 def smoothed(
@@ -52,9 +50,10 @@ def smoothed(
 
     def total(weight: NDArray, values: NDArray) -> NDArray:
         weight, values = (part.reshape(len(part), -1) for part in np.broadcast_arrays(weight, values))
-        return smooth_density(values, weight / weight.shape[1], grid, x.low, x.high)
+        fades = x.value in EFFECTIVE_SPINS
+        return smooth_density(values, weight / weight.shape[1], grid, (x.low, x.high), fades)
 
-    return _each_channel(channels, columns, {}, (64 * effort, 64 * effort), len(grid), total)
+    return _each_channel(channels, columns, {}, (64 * effort, 64 * effort), effort, len(grid), total)
 
 
 def extremes(terms: list[Term], columns: Columns) -> NDArray:
@@ -78,7 +77,8 @@ def _each_channel(
     channels: Sequence[list[Term]],
     columns: Columns,
     grid: Mapping[str, NDArray],
-    counts: tuple[int, int],
+    wanted: tuple[int, int],
+    effort: int,
     size: int,
     total: Callable[[NDArray, NDArray], NDArray],
 ) -> NDArray:
@@ -87,15 +87,7 @@ def _each_channel(
     roots = [node for terms in channels for term in terms for node in (term.weight, term.factor)]
     used = frozenset().union(*(root.free for root in roots))
     # Each case shifts the lattice by its own amount, so that what error is left averages out of the bands.
-    shifts = np.random.default_rng(0).random((cases, 2, _MOST_DRAWN))
-    outer = np.arange(counts[0]).reshape(1, -1, 1, 1)
-    inner = outer * counts[1] + np.arange(counts[1])
-    lattices = {
-        **{(0, 0): outer / counts[0]},
-        **{(0, i + 1): outer * stride for i, stride in enumerate(_STRIDES)},
-        **{(1, i): inner * stride for i, stride in enumerate(_INNER_STRIDES)},
-    }
-    lattices = {key: steps for key, steps in lattices.items() if share(key[1], bool(key[0])).value in used}
+    shifts = np.random.default_rng(0).random((cases, 2 * _MOST_DRAWN))
     # What is one number in each case is done first, for many cases at once.
     scalars = frontier(roots, lambda node: node.free <= columns.keys() and node.op not in TABLES)
     known = np.zeros((len(scalars), cases, 1, 1, 1))
@@ -106,28 +98,46 @@ def _each_channel(
         for column, values in zip(known, numeric.values(scalars, symbols), strict=True):
             column[rows] = values
 
-    def fill(numeric: Numeric, rows: slice) -> None:
+    def fill(counts: NDArray, numeric: Numeric, rows: slice) -> None:
         symbols = {name: values.reshape(1, 1, 1, -1) for name, values in grid.items()}
-        for (is_inner, index), steps in lattices.items():
-            shifted = steps + shifts[rows, is_inner, index].reshape(-1, 1, 1, 1)
-            symbols[share(index, bool(is_inner)).value] = shifted - np.floor(shifted)
+        for index, (name, steps) in enumerate(_lattice(*counts).items()):
+            if name in used:
+                shifted = steps + shifts[rows, index].reshape(-1, 1, 1, 1)
+                symbols[name] = shifted - np.floor(shifted)
         ready = {
             node: x != 0 if node.is_condition else x for node, x in zip(scalars, known[:, rows], strict=True)
         }
         values = (np.asarray(value, float) for value in numeric.values(roots, symbols, ready))
         with np.errstate(all="ignore"):
             for channel, terms in enumerate(channels):
-                for _ in terms:
-                    output[rows, channel] += total(next(values), next(values))
+                output[rows, channel] = sum(total(next(values), next(values)) for _ in terms)
 
-    _in_parts(prepare, cases)
-    _in_parts(fill, cases)
+    prepare(first := Numeric(), slice(1))
+    _in_parts(prepare, cases, first.largest)
+    # The first case shows how many draws there is time for.
+    counts = np.minimum(wanted, _FEWEST_DRAWS)
+    while True:
+        fill(counts, first := Numeric(), slice(1))
+        room = int((_CASE_SIZE * effort**1.5 / first.largest) ** (1 / 2 if wanted[1] > 1 else 1))
+        if room < 2 or (counts == wanted).all():
+            break
+        counts = np.minimum(wanted, counts * room)
+    _in_parts(partial(fill, counts), cases, first.largest)
     return output
 
 
-def _in_parts(work: Callable[[Numeric, slice], None], cases: int) -> None:
-    """The first case shows how many fit in an array."""
-    work(first := Numeric(), slice(1))
-    at_once = max(1, _ARRAY_SIZE // first.largest)
+def _lattice(outer_count: int, inner_count: int) -> dict[str, NDArray]:
+    """For each share, numbers whose fractional parts fill the unit cube evenly."""
+    outer = np.arange(outer_count).reshape(1, -1, 1, 1)
+    inner = outer * inner_count + np.arange(inner_count)
+    return {
+        **{share(i).value: outer * stride for i, stride in enumerate([1 / outer_count, *_STRIDES])},
+        **{share(i, is_inner=True).value: inner * stride for i, stride in enumerate(_INNER_STRIDES)},
+    }
+
+
+def _in_parts(work: Callable[[Numeric, slice], None], cases: int, case_size: int) -> None:
+    """Does all cases but the first."""
+    at_once = max(1, _ARRAY_SIZE // case_size)
     with ThreadPoolExecutor(_THREADS) as pool:
         list(pool.map(lambda start: work(Numeric(), slice(start, start + at_once)), range(1, cases, at_once)))

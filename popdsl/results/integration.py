@@ -6,14 +6,18 @@ parametrised by s = ln((x - start) / (end - x)), and s = pi sinh(t) is taken in 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from popdsl.algebra.build import symbol
+from popdsl.algebra.closure import reopened
 from popdsl.algebra.graph import Node, topological
 from popdsl.algebra.operations import Operations
+from popdsl.compiler.normaliser import integral
 
 TABLES = ("weighed", "cells")  # the operations whose value is more than a number
 _STEP = 1 / 8
@@ -93,11 +97,20 @@ class Numeric(Operations):
         masses = f(x) * (slope * (_STEP * np.pi * np.cosh(_T)))
         return Weighed(edges, np.where((x > start) & (x < end), masses, 0))
 
-    def op_total(self, node: Node, weighed: Weighed) -> NDArray:
+    def op_weight(self, node: Node, weighed: Weighed) -> NDArray:
         return weighed.masses.sum((-2, -1))
 
     def op_integral(self, node: Node, *args: NDArray) -> NDArray:
-        return self.op_total(node, self.op_weighed(node, *args))
+        return self.op_weight(node, self.op_weighed(node, *args))
+
+    op_quick_integral = op_integral
+
+    def op_total(self, node: Node, *args: NDArray) -> NDArray:
+        planned, inputs = _planned(node)
+        return self.values([planned], {}, dict(zip(inputs, args, strict=True)))[0]
+
+    def op_quantile(self, node: Node, share: NDArray, *args: NDArray) -> NDArray:
+        return self.op_inverse(node, self.op_weighed(node, *args), share)
 
     def op_inverse(self, node: Node, weighed: Weighed, share: NDArray) -> NDArray:
         """The value below which `share` of the integral lies, with straight lines between the nodes."""
@@ -178,6 +191,13 @@ class Numeric(Operations):
             )
 
         return f, list(args[:own])
+
+
+@lru_cache(64)
+def _planned(total: Node) -> tuple[Node, list[Node]]:
+    """The integral with its edges, in terms of symbols for the node's arguments."""
+    x, *inputs = symbol("#x"), symbol("#low"), symbol("#high"), *total.value[0].slots[1:]
+    return integral(reopened(total.value[0], [x, *inputs[2:]]), x, *inputs[:2]), inputs
 
 
 def _flat(values: NDArray) -> NDArray:

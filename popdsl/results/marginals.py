@@ -10,7 +10,7 @@ Values have four axes: the points in parameter space, the draws, the nodes of th
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, product
 
 from popdsl.algebra.build import (
     ONE,
@@ -27,18 +27,27 @@ from popdsl.algebra.build import (
     unequal,
     where,
 )
+from popdsl.algebra.closure import over
 from popdsl.algebra.distributions import Choice, Distribution, Mixture, Shaped, in_range, limits, possible
 from popdsl.algebra.graph import Node, make, topological
-from popdsl.algebra.variables import FOLLOWS_FROM, M1, M2, VARIABLES, Q, variables_of
-from popdsl.compiler.closure import over
+from popdsl.algebra.variables import (
+    DERIVED,
+    EFFECTIVE_SPINS,
+    FOLLOWS_FROM,
+    M1,
+    M2,
+    VARIABLES,
+    Q,
+    variables_of,
+)
 from popdsl.compiler.density import density
 from popdsl.compiler.draws import quantile
 from popdsl.compiler.edges import edges, roots
-
+from popdsl.compiler.effective_spins import component_spins
 from popdsl.language.model import Channel, Density, Pick, drawing_orders
 
 MASSES = ("m1", "m2", "q")
-_COMPARISONS, _INTEGRALS = ("less", "less_equal"), ("integral", "pieces")
+_COMPARISONS, _INTEGRALS = ("less", "less_equal"), ("integral", "total", "pieces")
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,6 @@ class Term:
     weight: Node
     factor: Node  # the part that depends on the asked variable, or else the value of the drawn expression
     draws: int  # how many variables are drawn along the second axis
-    is_costly: bool = False  # whether each of those draws needs an integral at each point of the grid
 
 
 def share(index: int, is_inner: bool = False) -> Node:
@@ -62,11 +70,14 @@ def marginal(channel: Channel, given: Collection[str], asked: str | None = None)
     return [_Integral(order, held, asked).term() for order in drawing_orders(channel.factors)]
 
 
-def sampled(channel: Channel, given: Collection[str], expression: Node) -> list[Term]:
-    """Weighted draws of an expression. Each draw of the masses has many of the spins, along the last axis."""
-    return [
-        _Integral(order, frozenset(given), None).term(expression) for order in drawing_orders(channel.factors)
-    ]
+def sampled(channel: Channel, given: Collection[str], name: str) -> list[Term]:
+    """Weighted draws of a variable. Each draw of the masses has many of the spins, along the last axis."""
+    modelled = channel.effective_spins
+    value = DERIVED[name] if name in EFFECTIVE_SPINS and name not in modelled else VARIABLES[name]
+    if modelled:
+        shares = (share(index, is_inner=True) for index in count(len(modelled)))
+        value = substitute(value, component_spins(modelled, {}, lambda _: next(shares)))
+    return [_Integral(order, frozenset(given), None).term(value) for order in drawing_orders(channel.factors)]
 
 
 def steps_of(expression: Node, x: Node, low: Node, high: Node) -> Iterator[Node]:
@@ -131,7 +142,7 @@ class _Integral:
     def term(self, expression: Node | None = None) -> Term:
         value = ONE if expression is None else self._in_coordinates(expression)
         free, left = self._needed(variables_of(value))
-        weights, draws, inner, is_costly = [], 0, 0, False
+        weights, draws, inner = [], 0, 0
         for step, own in free:
             x = step.symbol
             known = self.held | {x.value, *(node.value for node in self.drawn)}
@@ -166,11 +177,11 @@ class _Integral:
                 weight = self._draw(step, own, evidence, corners, warped)
                 if step is not free[-1][0] or any(x.value in part.free for part in (value, *left)):
                     weight, draws = mul(weight, slope), draws + 1
-            is_costly |= bool(moving) or follows_asked
+
             weights.append(mul(unequal(weight, 0), weight))
         parts = [*weights, *(substitute(part, self.drawn) for part in left)]
         factor = mul(substitute(value, self.drawn), *(part for part in parts if self.asked in part.free))
-        return Term(mul(*(part for part in parts if self.asked not in part.free)), factor, draws, is_costly)
+        return Term(mul(*(part for part in parts if self.asked not in part.free)), factor, draws)
 
     def _needed(self, wanted: frozenset[str]) -> tuple[list[tuple[Density, Node]], list[Node]]:
         """The variables that something depends on, with their densities, and all the other factors."""
@@ -202,6 +213,6 @@ class _Integral:
         value, weight = quantile(step.distribution, x, u), _room(step.distribution, x)
         if evidence or _holds(value, "quantile"):
             table = over("weighed", mul(own, *evidence), x, corners)
-            value, weight = make("inverse", [table, u], bounds=(x.low, x.high)), make("total", [table])
+            value, weight = make("inverse", [table, u], bounds=(x.low, x.high)), make("weight", [table])
         self.drawn[x] = substitute(self._in_coordinates(value), self.drawn)
         return substitute(self._in_coordinates(weight), self.drawn)

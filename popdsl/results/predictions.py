@@ -12,21 +12,14 @@ from scipy.special import ndtri
 
 from popdsl.algebra.build import (
     ONE,
-    add,
-    divide,
     less_equal,
     lift,
-    maximum,
     mul,
-    power,
     substitute,
-    subtract,
-    symbol,
 )
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import FOLLOWS_FROM, INDEXED, M1, M2, VARIABLES, Q
 from popdsl.compiler.density import factor_density
-from popdsl.data.cosmology import DEFAULT_COSMOLOGY
 from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
 from popdsl.language.diagnostics import ModelError
@@ -36,23 +29,6 @@ from popdsl.results import curves
 from popdsl.results.ensemble import Ensemble
 from popdsl.results.integration import Numeric
 from popdsl.results.marginals import MASSES, marginal, sampled, steps_of
-
-_V = VARIABLES
-
-
-def _perp(i: int) -> Node:
-    return mul(_V[f"chi{i}"], power(maximum(subtract(1, power(_V[f"cos_tilt{i}"], 2)), 0), 0.5))
-
-
-DERIVED = {
-    "chi_eff": divide(
-        add(mul(_V["chi1"], _V["cos_tilt1"]), mul(_V["q"], _V["chi2"], _V["cos_tilt2"])), add(1, _V["q"])
-    ),
-    "chi_p": maximum(
-        _perp(1), mul(_V["q"], divide(add(3, mul(4, _V["q"])), add(4, mul(3, _V["q"]))), _perp(2))
-    ),
-}
-VARIABLES = VARIABLES | {"chi_eff": symbol("chi_eff", (-1, 1)), "chi_p": symbol("chi_p", (0, 1))}
 
 REDSHIFT = 0.2  # where the LVK quotes its rates, since they are measured best there
 TOTAL = "total"
@@ -158,19 +134,14 @@ class _Question:
     def answer(self, grid: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """By case, channel and point: the rate's scale, the joint density, and that of the given variables alone."""
         channels, x = self.model.channels, VARIABLES[self.asked]
-        symbols = {name: values[:, None] for name, values in self.columns.items()} | {self.asked: grid}
-        scales = Numeric().values(
-            [mul(ONE if c.rate is None else c.rate, c.evolution) for c in channels], symbols
-        )
-        joint = np.zeros((max(map(len, self.columns.values()), default=1), len(channels), len(grid)))
+        scale = self.at_each([mul(ONE if c.rate is None else c.rate, c.evolution) for c in channels], grid)
+        joint = np.zeros(scale.shape)
         exact = np.array([_has(channel, self.asked) for channel in channels])
         if terms := [marginal(c, self.given, self.asked) for c in channels if _has(c, self.asked)]:
             joint[:, exact] = curves.densities(terms, self.columns, {self.asked: grid}, self.effort)
-        if terms := [
-            sampled(c, self.given, DERIVED[self.asked]) for c in channels if not _has(c, self.asked)
-        ]:
+        if terms := [sampled(c, self.given, self.asked) for c in channels if not _has(c, self.asked)]:
             joint[:, ~exact] = curves.smoothed(terms, self.columns, x, grid, self.effort)
-        scale = np.stack([np.broadcast_to(values, joint[:, 0].shape) for values in scales], axis=1)
+
         if (broken := (np.isnan(joint) | ~(scale >= 0)).any((1, 2))).any():
             raise self._fault(int(broken.argmax()))
         if self.asked == "z":
@@ -181,9 +152,17 @@ class _Question:
             curves.densities([marginal(c, self.given) for c in channels], self.columns, {}, self.effort),
         )
 
+    def at_each(self, nodes: list[Node], grid: NDArray) -> NDArray:
+        """By case, node and point."""
+        symbols = {name: values[:, None] for name, values in self.columns.items()} | {self.asked: grid}
+        shape = max(map(len, self.columns.values()), default=1), len(grid)
+        return np.stack(
+            [np.broadcast_to(values, shape) for values in Numeric().values(nodes, symbols)], axis=1
+        )
+
     def extent(self) -> NDArray:
         """Some of the least and the greatest values that the asked variable takes."""
-        terms = [term for c in self.model.channels for term in sampled(c, self.given, VARIABLES[self.asked])]
+        terms = [term for c in self.model.channels for term in sampled(c, self.given, self.asked)]
         return curves.extremes(terms, self.columns)
 
     def fixed_steps(self) -> list[float]:
@@ -221,7 +200,7 @@ def _combined(model: Model, questions: list[_Question], grid: NDArray) -> tuple[
     rate = scale * joint
     if in_redshift:
         # Of the mergers that reach us in a year, from up to the end of the grid.
-        joint = rate * DEFAULT_COSMOLOGY.volume_element(points) / (1 + points)
+        joint = rate * questions[0].at_each([model.cosmology.volume_element], points) / (1 + points)
         scale, total = np.ones_like(scale), joint[..., len(grid) :] @ _GAUSS_WEIGHTS[:, None] * grid.max() / 2
     joint, rate, amount = joint[..., : len(grid)], rate[..., : len(grid)], scale[..., :1] * total
     with np.errstate(all="ignore"):

@@ -2,43 +2,49 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import dct, idct
 from scipy.special import logit
+
+from popdsl.algebra.graph import Interval
 
 _BINS, _REACH = 2048, 10.0
 
 
-def smooth_density(values: NDArray, weights: NDArray, grid: NDArray, low: float, high: float) -> NDArray:
-    """For each row of draws between `low` and `high`, a density on `grid` whose integral is the row's weight.
+def smooth_density(
+    values: NDArray, weights: NDArray, grid: NDArray, limits: Interval, fades: bool
+) -> NDArray:
+    """For each row of draws, a density on `grid` whose integral is the row's weight. A draw that is NaN is left out.
 
-    The Gaussian kernel works on the logit, so nothing leaks past the ends. A second, multiplicative pass takes out
-    most of the blur (Jones, Linton and Nielsen 1995).
+    Nothing leaks past the limits: the Gaussian kernel is mirrored there, and if the density `fades` to 0 at them it
+    works on the logit. A second, multiplicative pass takes out most of the blur (Jones, Linton and Nielsen 1995).
     """
-    step = 2 * _REACH / _BINS
-    centres = -_REACH + step * np.arange(_BINS)
-    place = np.clip(
-        np.nan_to_num(logit(np.clip((values - low) / (high - low), 0, 1))), centres[0], centres[-2]
-    )
-    position = (place + _REACH) / step
+
+    def in_bins(x: NDArray) -> NDArray:
+        share = np.clip((x - limits[0]) / (limits[1] - limits[0]), 0, 1)
+        return _BINS * (0.5 + logit(share) / (2 * _REACH) if fades else share) - 0.5
+
+    total = weights.sum(-1, keepdims=True)
+    weights = np.where(np.isnan(values), 0, weights)
+    position = np.clip(np.nan_to_num(in_bins(values)), 0, _BINS - 1.001)
     index = position.astype(int)
     above = weights * (position - index)
     index += _BINS * np.arange(len(values))[:, None]
-    counts = sum(
-        np.bincount((index + side).ravel(), part.ravel(), _BINS * len(values))
-        for side, part in enumerate([weights - above, above])
-    ).reshape(-1, _BINS)  # type: ignore[union-attr]
+    counts = np.zeros((len(values), _BINS))
+    for side, part in enumerate([weights - above, above]):
+        counts += np.bincount((index + side).ravel(), part.ravel(), counts.size).reshape(counts.shape)
 
-    total = counts.sum(-1, keepdims=True)
-    quartiles = [(np.cumsum(counts, -1) < level * total).sum(-1, keepdims=True) for level in (0.25, 0.75)]
+    running = np.cumsum(counts, -1)
+    quartiles = [(running < level * running[:, -1:]).sum(-1, keepdims=True) for level in (0.25, 0.75)]
     effective = total**2 / (weights**2).sum(-1, keepdims=True)
-    width = np.fmax(0.8 * (quartiles[1] - quartiles[0]) * effective ** (-1 / 5), 1)  # in bins
-    kernel = np.exp(-2 * (np.pi * width * np.fft.rfftfreq(2 * _BINS)) ** 2)
+    width = np.fmax(0.8 * (quartiles[1] - quartiles[0]) * effective ** (-1 / 5), 1)
+    kernel = np.exp(-((np.pi * width * np.arange(_BINS) / _BINS) ** 2) / 2)
 
-    def blurred(heights: NDArray) -> NDArray:
-        return np.fft.irfft(np.fft.rfft(heights, 2 * _BINS) * kernel)[:, :_BINS]
-
-    first = np.maximum(blurred(counts), 1e-13 * total)
-    second = np.maximum(first * blurred(counts / first), 0)
-    heights = np.nan_to_num(second * total / second.sum(-1, keepdims=True)) + 0 * total
-    share = (grid - low) / (high - low)
-    slope = np.where((share > 0) & (share < 1), 1 / (share * (1 - share) * (high - low) * step), 0)
-    return np.array([np.interp(np.nan_to_num(logit(share)), centres, row, 0, 0) for row in heights]) * slope
+    first = np.maximum(idct(dct(counts) * kernel), 1e-13 * total)
+    second = np.maximum(first * idct(dct(counts / first) * kernel), 0)
+    heights = np.nan_to_num(second / second.sum(-1, keepdims=True)) * total
+    slope = np.nan_to_num(
+        (in_bins(grid + 1e-7) - in_bins(grid - 1e-7))
+        / np.ptp(np.clip([grid - 1e-7, grid + 1e-7], *limits), axis=0),
+        posinf=0,
+    )
+    return np.array([np.interp(in_bins(grid), np.arange(_BINS), row) for row in heights]) * slope
