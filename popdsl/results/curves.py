@@ -62,10 +62,26 @@ def extremes(terms: list[Term], columns: Columns) -> NDArray:
     shares = {
         share(i, inner).value: corners[min(i, 1)] for i in range(_MOST_DRAWN) for inner in (False, True)
     }
-    symbols = {name: values.reshape(-1, 1, 1, 1) for name, values in columns.items()} | shares
-    values = Numeric().values([node for term in terms for node in (term.weight, term.factor)], symbols)
-    pairs = map(np.broadcast_arrays, values[::2], values[1::2])
-    return np.concatenate([value[weight > 0] for weight, value in pairs])
+    roots = [node for term in terms for node in (term.weight, term.factor)]
+    found: list[NDArray] = []
+
+    def search(numeric: Numeric, rows: slice) -> None:
+        values = numeric.values(roots, _rows(columns, rows) | shares)
+        found.extend(
+            value[weight > 0] for weight, value in map(np.broadcast_arrays, values[::2], values[1::2])
+        )
+
+    search(first := Numeric(), slice(1))
+    _in_parts(search, case_count(columns), first.largest)
+    return np.concatenate(found)
+
+
+def case_count(columns: Columns) -> int:
+    return max(map(len, columns.values()), default=1)
+
+
+def _rows(columns: Columns, rows: slice) -> dict[str, NDArray]:
+    return {name: values[rows].reshape(-1, 1, 1, 1) for name, values in columns.items()}
 
 
 def _contracted(weight: NDArray, factor: NDArray) -> NDArray:
@@ -83,7 +99,7 @@ def _each_channel(
     total: Callable[[NDArray, NDArray], NDArray],
 ) -> NDArray:
     """All channels are one graph, so what they share is done once."""
-    cases = max(map(len, columns.values()), default=1)
+    cases = case_count(columns)
     roots = [node for terms in channels for term in terms for node in (term.weight, term.factor)]
     used = frozenset().union(*(root.free for root in roots))
     # Each case shifts the lattice by its own amount, so that what error is left averages out of the bands.
@@ -94,8 +110,7 @@ def _each_channel(
     output = np.zeros((cases, len(channels), size))
 
     def prepare(numeric: Numeric, rows: slice) -> None:
-        symbols = {name: values[rows].reshape(-1, 1, 1, 1) for name, values in columns.items()}
-        for column, values in zip(known, numeric.values(scalars, symbols), strict=True):
+        for column, values in zip(known, numeric.values(scalars, _rows(columns, rows)), strict=True):
             column[rows] = values
 
     def fill(counts: NDArray, numeric: Numeric, rows: slice) -> None:

@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from popdsl.algebra.build import symbol
-from popdsl.algebra.closure import reopened
+from popdsl.algebra.closure import over, reopened
 from popdsl.algebra.graph import Node, topological
 from popdsl.algebra.operations import Operations
-from popdsl.compiler.normaliser import integral
+from popdsl.compiler.edges import edges as edges_of
 
 TABLES = ("weighed", "cells")  # the operations whose value is more than a number
 _STEP = 1 / 8
 _T = np.arange(-20, 21) * _STEP
+_WEIGHTS = _STEP * np.pi * np.cosh(_T)
 _CELL_ENDS = _T[abs(_T) < 1.8]
 _GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 
@@ -82,6 +83,17 @@ class Numeric(Operations):
     def op_damping(self, node: Node, x: NDArray) -> NDArray:
         return 1 / (1 + np.exp(-np.minimum(abs(x), 40)))  # an exponential that underflows is ten times slower
 
+    def op_spline(self, node: Node, t: NDArray, *coefficients: NDArray) -> NDArray:
+        """Only four coefficients act at any place."""
+        table = np.stack(np.broadcast_arrays(*coefficients), axis=-1)
+        knot = np.clip(np.nan_to_num(t).astype(int), 0, len(coefficients) - 4)
+        first = knot + np.arange(0, table.size, len(coefficients)).reshape(table.shape[:-1])
+        a, b, c, d = (table.ravel()[first + offset] for offset in range(4))
+        u = t - knot
+        return (
+            (a + 4 * b + c) + u * (3 * (c - a) + u * (3 * (a + c) - 6 * b + u * (d - a + 3 * (b - c))))
+        ) / 6
+
     def op_pieces(self, node: Node, *args: NDArray) -> NDArray:
         """On how many pieces a condition holds."""
         f, own = self._function(node, args)
@@ -91,11 +103,19 @@ class Numeric(Operations):
 
     def op_weighed(self, node: Node, *args: NDArray) -> Weighed:
         f, own = self._function(node, args)
-        edges = _ranked(*own)
-        start, end = edges[..., :-1, None], edges[..., 1:, None]
-        x, slope = _place(start, end, _T)
-        masses = f(x) * (slope * (_STEP * np.pi * np.cosh(_T)))
-        return Weighed(edges, np.where((x > start) & (x < end), masses, 0))
+        ends = _ranked(*own)
+        return Weighed(ends, _masses(f, ends))
+
+    def op_running(self, node: Node, *args: NDArray) -> NDArray:
+        """An integral in which only the upper limit varies much: the whole pieces below it, and a part of one."""
+        f, (low, high, *inner) = self._function(node, args)
+        if np.isinf(high).any():
+            return self.op_integral(node, *args)
+        ends = _ranked(low, np.nanmax(high, initial=0), *inner)
+        is_below = ends <= high[..., None]
+        whole = np.where(is_below[..., 1:], _masses(f, ends).sum(-1), 0).sum(-1)
+        start = np.where(is_below, ends, ends[..., :1]).max(-1)
+        return whole + _masses(f, np.stack([start, np.maximum(start, high)], axis=-1)).sum((-2, -1))
 
     def op_weight(self, node: Node, weighed: Weighed) -> NDArray:
         return weighed.masses.sum((-2, -1))
@@ -196,8 +216,20 @@ class Numeric(Operations):
 @lru_cache(64)
 def _planned(total: Node) -> tuple[Node, list[Node]]:
     """The integral with its edges, in terms of symbols for the node's arguments."""
-    x, *inputs = symbol("#x"), symbol("#low"), symbol("#high"), *total.value[0].slots[1:]
-    return integral(reopened(total.value[0], [x, *inputs[2:]]), x, *inputs[:2]), inputs
+    x, low, high = map(symbol, ("#x", "#low", "#high"))
+    captured = total.value[0].slots[1:]
+    integrand = reopened(total.value[0], [x, *captured])
+    return over("integral", integrand, x, [low, high, *edges_of(integrand, x, low, high)]), [
+        low,
+        high,
+        *captured,
+    ]
+
+
+def _masses(f: Callable[[NDArray], NDArray], ends: NDArray) -> NDArray:
+    start, end = ends[..., :-1, None], ends[..., 1:, None]
+    x, slope = _place(start, end, _T)
+    return np.where((x > start) & (x < end), f(x) * (slope * _WEIGHTS), 0)
 
 
 def _flat(values: NDArray) -> NDArray:

@@ -21,15 +21,26 @@ from popdsl.algebra.build import (
     maximum,
     mul,
     power,
+    reciprocal,
     substitute,
     subtract,
     symbol,
     unequal,
     where,
 )
-from popdsl.algebra.closure import over
-from popdsl.algebra.distributions import Choice, Distribution, Mixture, Shaped, in_range, limits, possible
-from popdsl.algebra.graph import Node, make, topological
+from popdsl.algebra.closure import over, reopened
+from popdsl.algebra.density import normalised
+from popdsl.algebra.distributions import (
+    Choice,
+    Distribution,
+    Mixture,
+    Shaped,
+    in_range,
+    limits,
+    possible,
+    rewritten,
+)
+from popdsl.algebra.graph import Node, frontier, make, topological
 from popdsl.algebra.variables import (
     DERIVED,
     EFFECTIVE_SPINS,
@@ -40,14 +51,14 @@ from popdsl.algebra.variables import (
     Q,
     variables_of,
 )
-from popdsl.compiler.density import density
 from popdsl.compiler.draws import quantile
 from popdsl.compiler.edges import edges, roots
 from popdsl.compiler.effective_spins import component_spins
+from popdsl.compiler.separation import separate
 from popdsl.language.model import Channel, Density, Pick, drawing_orders
 
 MASSES = ("m1", "m2", "q")
-_COMPARISONS, _INTEGRALS = ("less", "less_equal"), ("integral", "total", "pieces")
+_COMPARISONS, _INTEGRALS = ("less", "less_equal"), ("integral", "running", "total", "pieces")
 
 
 @dataclass(frozen=True)
@@ -78,6 +89,32 @@ def sampled(channel: Channel, given: Collection[str], name: str) -> list[Term]:
         shares = (share(index, is_inner=True) for index in count(len(modelled)))
         value = substitute(value, component_spins(modelled, {}, lambda _: next(shares)))
     return [_Integral(order, frozenset(given), None).term(value) for order in drawing_orders(channel.factors)]
+
+
+def density(step: Density) -> Node:
+    """As the compiler's, but without tables, which pay only over many more points."""
+    distribution = rewritten(step.distribution, _planned)
+    return normalised(distribution, step.symbol, lambda *parts: reciprocal(_integral(*parts)))
+
+
+def _planned(expression: Node) -> Node:
+    """Spells out the integrals of a joint density."""
+    planned = {}
+    for node in frontier([expression], lambda node: node.op == "total" and bool(variables_of(node))):
+        low, high, *captured = map(_planned, node.args)
+        x = symbol(f"integrated in {node.digest.hex()}", (low.low, high.high))
+        planned[node] = _integral(reopened(node.value[0], [x, *captured]), x, low, high)
+    return substitute(expression, planned)
+
+
+def _integral(integrand: Node, x: Node, low: Node, high: Node) -> Node:
+    """If the other variables factor out and only move the upper limit, the pieces below that are shared."""
+    pairs = separate(integrand, x) if variables_of(high) and not variables_of(low) else None
+    op = "running" if pairs else "integral"
+    parts = pairs or [(ONE, integrand)]
+    return add(
+        *(mul(outer, over(op, inner, x, [low, high, *_edges(inner, x, low, high)])) for outer, inner in parts)
+    )
 
 
 def steps_of(expression: Node, x: Node, low: Node, high: Node) -> Iterator[Node]:
@@ -158,7 +195,7 @@ class _Integral:
                 high,
                 *dict.fromkeys(e for part in (own, *evidence) for e in _edges(part, x, low, high)),
             ]
-            moving = self._moving_steps(left, x, low, high) if step is free[-1][0] else []
+            moving = self._moving_steps(left, x, low, high) if step is free[-1][0] and draws < 2 else []
             if moving:
                 cells = substitute(make("cells", [*moving, *corners], len(moving)), self.drawn)
                 self.drawn[x], width = (make("part", [cells], index, (x.low, x.high)) for index in (0, 1))
@@ -193,9 +230,9 @@ class _Integral:
                 continue
             name = self.secondary if step.name in FOLLOWS_FROM else step.name
             if name in self.held or VARIABLES[name] in self.rules:
-                factors.append(self._in_coordinates(density(step.distribution, step.symbol)))
+                factors.append(self._in_coordinates(density(step)))
             elif name in needed:
-                free.append((step, self._in_coordinates(density(step.distribution, step.symbol))))
+                free.append((step, self._in_coordinates(density(step))))
             else:
                 factors.append(self._in_coordinates(_room(step.distribution, step.symbol)))
         return free[::-1], factors

@@ -19,7 +19,6 @@ from popdsl.algebra.build import (
 )
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import FOLLOWS_FROM, INDEXED, M1, M2, VARIABLES, Q
-from popdsl.compiler.density import factor_density
 from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
 from popdsl.language.diagnostics import ModelError
@@ -28,7 +27,7 @@ from popdsl.language.probe import Probe
 from popdsl.results import curves
 from popdsl.results.ensemble import Ensemble
 from popdsl.results.integration import Numeric
-from popdsl.results.marginals import MASSES, marginal, sampled, steps_of
+from popdsl.results.marginals import MASSES, density, marginal, sampled, steps_of
 
 REDSHIFT = 0.2  # where the LVK quotes its rates, since they are measured best there
 TOTAL = "total"
@@ -155,7 +154,7 @@ class _Question:
     def at_each(self, nodes: list[Node], grid: NDArray) -> NDArray:
         """By case, node and point."""
         symbols = {name: values[:, None] for name, values in self.columns.items()} | {self.asked: grid}
-        shape = max(map(len, self.columns.values()), default=1), len(grid)
+        shape = curves.case_count(self.columns), len(grid)
         return np.stack(
             [np.broadcast_to(values, shape) for values in Numeric().values(nodes, symbols)], axis=1
         )
@@ -169,7 +168,7 @@ class _Question:
         """Where the density may jump, if that is one place in every case, or for each of the given values."""
         x, ends = VARIABLES[self.asked], (lift(VARIABLES[self.asked].low), lift(VARIABLES[self.asked].high))
         parts = [c.evolution for c in self.model.channels]
-        parts += [factor_density(factor) for c in self.model.channels for factor in c.factors]
+        parts += [density(step) for c in self.model.channels for step in densities(c.factors)]
         parts += [less_equal(M2, M1)]
         if self.asked in FOLLOWS_FROM:
             parts = [substitute(part, FOLLOWS_FROM[self.asked]) for part in parts]
@@ -259,7 +258,7 @@ def _of(name: str, index: str) -> str:
 
 def _has(channel: Channel, name: str) -> bool:
     """Whether the channel's densities give that variable's by integration alone."""
-    return name in ("z", *MASSES) or any(density.name == name for density in densities(channel.factors))
+    return name in ("z", *MASSES) or any(step.name == name for step in densities(channel.factors))
 
 
 def _check_names(model: Model, variable: str, given: list[str]) -> None:

@@ -19,8 +19,10 @@ def smooth_density(
     works on the logit. A second, multiplicative pass takes out most of the blur (Jones, Linton and Nielsen 1995).
     """
 
+    low, high = limits
+
     def in_bins(x: NDArray) -> NDArray:
-        share = np.clip((x - limits[0]) / (limits[1] - limits[0]), 0, 1)
+        share = np.clip((x - low) / (high - low), 0, 1)
         return _BINS * (0.5 + logit(share) / (2 * _REACH) if fades else share) - 0.5
 
     total = weights.sum(-1, keepdims=True)
@@ -42,9 +44,7 @@ def smooth_density(
     first = np.maximum(idct(dct(counts) * kernel), 1e-13 * total)
     second = np.maximum(first * idct(dct(counts / first) * kernel), 0)
     heights = np.nan_to_num(second / second.sum(-1, keepdims=True)) * total
-    slope = np.nan_to_num(
-        (in_bins(grid + 1e-7) - in_bins(grid - 1e-7))
-        / np.ptp(np.clip([grid - 1e-7, grid + 1e-7], *limits), axis=0),
-        posinf=0,
-    )
+    share = (grid - low) / (high - low)
+    stretch = np.nan_to_num(1 / (2 * _REACH * share * (1 - share)), posinf=0) if fades else 1
+    slope = stretch * _BINS / (high - low)
     return np.array([np.interp(in_bins(grid), np.arange(_BINS), row) for row in heights]) * slope

@@ -32,7 +32,7 @@ mix {
   sigmoid((m2 - 15) / 3): { chi1 ~ Normal(0.7, 0.1); cos_tilt1 ~ Uniform(-1, 1) }
   else: { chi1 ~ Density(exp(-5 * chi1)); cos_tilt1 ~ Normal(1, 0.2 + chi1) }
 }
-chi2 ~ if m1 < 20 then Uniform(0, 0.5 + chi1 / 2) else Beta(2, 2)
+chi2 ~ if m1 < 20 then Uniform(0, 0.5 + chi1 / 2) else Normal(0.5, 0.2)
 """
 
 
@@ -200,6 +200,49 @@ def test_a_model_in_which_everything_depends_on_everything_matches_forward_draws
 def test_the_largest_model_of_the_paper_matches_forward_draws():
     (truth,) = read_rows(MODELS / "truths" / "mock-gwtc4.csv")
     assert_matches_forward_draws(popdsl.load("models/channels/model_I.pop"), truth, EVERY_VARIABLE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(path.stem for path in (MODELS / "examples").glob("*.pop")))
+def test_every_example_matches_forward_draws(name):
+    (truth,) = read_rows(MODELS / "truths" / f"{name}.csv")
+    variables = ("m1", "m2", "q", "chi1", "cos_tilt2", "chi_eff", "chi_p")
+    assert_matches_forward_draws(popdsl.load(f"models/examples/{name}.pop"), truth, variables)
+
+
+def test_a_joint_density_of_the_masses_has_its_closed_form_marginals():
+    text, m = "m1, m2 ~ Density(m1 * m2) in [0, 10]", np.array([2.0, 9])
+    assert curve(text, "m1", grid=m).values == pytest.approx(4 * m**3 / 1e4, 1e-4)
+    assert curve(text, "m2", grid=m).values == pytest.approx(4 * m * (100 - m**2) / 1e4, 1e-3)
+    assert curve(text, "q", grid=[0.3]) == pytest.approx(0.6, 1e-3)
+
+
+def test_a_modelled_effective_spin_is_exact_and_can_be_given():
+    text = "m1 ~ Uniform(10, 50)\nq ~ Uniform(0, 1)\nchi_eff ~ Uniform(0, q)"
+    assert curve(text, "chi_eff", grid=[-0.1, 0.1, 0.5]).values == pytest.approx(
+        [0, *-np.log([0.1, 0.5])], 1e-3
+    )
+    assert curve(text, "q", {"chi_eff": 0.5}, grid=[0.4, 0.8]).values == pytest.approx(
+        [0, 1.25 / np.log(2)], 1e-3
+    )
+
+
+def test_a_free_cosmology_sets_the_density_of_redshifts():
+    text, z = MASSES + "param Om ~ Uniform(0, 1)\ncosmology FlatLambdaCDM(70, Om)", np.array([0.5, 1])
+    # Without matter the comoving distance is proportional to z.
+    assert curve(text, "z", at={"Om": 0}, grid=z).values == pytest.approx(
+        z**2 / (1 + z) / (np.log(2) - 0.5), 1e-4
+    )
+
+
+def test_a_spline_matches_scipys():
+    from scipy.interpolate import BSpline
+
+    values, x = np.array([0.3, -1, 2, 0.5, -0.7, 1]), np.array([0, 0.2, 0.5, 0.9, 1])
+    spline = BSpline(np.arange(-3, 7) / 3, values, 3)
+    text = MASSES + "param c[6] ~ RandomWalk(2, 1, 1)\nchi1 ~ Density(exp(bspline(chi1, c, 0, 1)))"
+    expected = np.exp(spline(x)) / integrate.quad(lambda x: np.exp(spline(x)), 0, 1)[0]
+    assert curve(text, "chi1", at={"c": values}, grid=x).values == pytest.approx(expected, 1e-5)
 
 
 def test_a_broken_model_is_an_error_at_its_place():
