@@ -1,23 +1,15 @@
 """A comparison for the terminal, for programs and for a paper."""
 
-import json
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import xarray as xr
 
 from popdsl.language.symbols import latex_text
-from popdsl.results.tables import aligned, csv_text, latex_table, records
+from popdsl.results.tables import aligned, as_csv, as_json, latex_table, records
 
 type Row = dict[str, Any]
-
-
-def as_json(table: xr.Dataset) -> str:
-    return json.dumps({"models": records(table)}, indent=1) + "\n"
-
-
-def as_csv(table: xr.Dataset) -> str:
-    rows = records(table)
-    return csv_text([rows[0], *(row.values() for row in rows)])
 
 
 def as_text(table: xr.Dataset) -> str:
@@ -107,4 +99,9 @@ def _numbers(row: Row, is_reference: bool, plus_minus: str, missing: str) -> lis
     ]
 
 
-FORMATS = {"text": as_text, "json": as_json, "csv": as_csv, "latex": as_latex}
+FORMATS: dict[str, Callable[[xr.Dataset], str]] = {
+    "text": as_text,
+    "json": partial(as_json, key="models"),
+    "csv": as_csv,
+    "latex": as_latex,
+}

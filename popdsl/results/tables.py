@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -31,6 +32,21 @@ def records(table: xr.Dataset) -> list[dict[str, Any]]:
     """A dict for each entry of a table of one dimension, with None for a missing number."""
     rows = table.to_dataframe().reset_index().to_dict("records")
     return [{str(name): _plain(value) for name, value in row.items()} for row in rows]
+
+
+def as_csv(table: xr.Dataset) -> str:
+    rows = records(table)
+    return csv_text([rows[0], *(row.values() for row in rows)])
+
+
+def as_json(table: xr.Dataset, key: str) -> str:
+    """The table's attributes, and its rows under `key`."""
+    return (
+        json.dumps(
+            {**{name: _plain(value) for name, value in table.attrs.items()}, key: records(table)}, indent=1
+        )
+        + "\n"
+    )
 
 
 def latex_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str) -> str:

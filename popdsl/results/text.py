@@ -23,16 +23,16 @@ def settings_in(model_text: str) -> list[str]:
 
 def describe(record: Record, settings: list[str], quantiles: dict[str, dict[str, float]]) -> str:
     sections = [
-        [*_heading(record), *(f"Set: {setting}" for setting in settings)],
+        [*heading_lines(record), *(f"Set: {setting}" for setting in settings)],
         _parameters(record, quantiles),
-        _evidence(record),
-        _guards(record),
-        _verdict(record),
+        evidence_lines(record),
+        guard_lines(record),
+        verdict_lines(record),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _heading(record: Record) -> list[str]:
+def heading_lines(record: Record) -> list[str]:
     data = record.data
     lines = [
         record.title,
@@ -65,7 +65,7 @@ def _parameters(record: Record, quantiles: dict[str, dict[str, float]]) -> list[
     )
 
 
-def _evidence(record: Record) -> list[str]:
+def evidence_lines(record: Record) -> list[str]:
     lines = []
     if record.log_evidence is not None:
         runs = " and ".join(f"{value:.3f}" for value in record.run_log_evidences or ())
@@ -80,7 +80,7 @@ def _evidence(record: Record) -> list[str]:
     return [*lines, f"Sampler {record.sampler}, seed {record.seed}: {calls} in {record.seconds:.0f} s."]
 
 
-def _guards(record: Record) -> list[str]:
+def guard_lines(record: Record) -> list[str]:
     lines = [
         f"V_eff = {record.effective_volume:.3f} +- {record.effective_volume_error:.3f} of the prior passes the guards."
     ]
@@ -114,7 +114,7 @@ def _guard(report: GuardReport) -> list[str]:
     return lines
 
 
-def _verdict(record: Record) -> list[str]:
+def verdict_lines(record: Record) -> list[str]:
     reasons = "; ".join(record.reasons)
     return [
         {

@@ -1,11 +1,15 @@
 """The commands that read results."""
 
+import csv
 import json
 import math
 
 import pytest
+import xarray as xr
 
+from popdsl.data.store import save_catalog
 from tests.results.test_comparison import result
+from tests.results.test_events import ALPHAS, MASSES, SHAPE, SLOPE, data, exact_result
 
 
 def test_compare(command):
@@ -22,3 +26,30 @@ def test_compare(command):
     assert (refused.status, refused.out) == (1, "")
     assert "guards differ" in refused.err
     assert command("compare", "a.nc", "--json", "--csv").status == 2
+
+
+@pytest.fixture
+def fitted(command, tmp_path):
+    fit, catalog = exact_result(SLOPE + SHAPE, *data(), {"alpha": ALPHAS})
+    fit.save("fit.nc")
+    save_catalog(catalog, tmp_path / "data.h5")
+    return "fit.nc", "--data", "data.h5", "--draws", 100
+
+
+def test_events(command, fitted, tmp_path):
+    done = command("events", *fitted, "--event", "EVENT23", "--csv", "--plot", "one.png", "--out", "all.nc")
+    (row,) = csv.DictReader(done.out.splitlines())
+    assert float(row["m1_q50"]) == pytest.approx(MASSES[23], rel=0.05)
+    assert (
+        float(row["pull_alpha"]) == xr.load_dataset("all.nc").pull.sel(event="event23", parameter="alpha") < 0
+    )
+    assert (tmp_path / "one.png").read_bytes().startswith(b"\x89PNG")
+    assert "Did you mean event23?" in command("events", *fitted, "--event", "event23x").err.replace("`", "")
+    assert "exists already" in command("events", *fitted, "--plot", "one.png").err
+    assert "give it with --data" in command("events", "fit.nc").err
+
+
+def test_ppc(command, fitted):
+    checks = json.loads(command("ppc", *fitted, "--json").out)["checks"]
+    assert [check["fails"] for check in checks] == [False] * 10
+    assert "must end in" in command("ppc", *fitted, "--plot", "checks.doc").err
