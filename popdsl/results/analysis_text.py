@@ -79,7 +79,9 @@ def failed_checks(table: xr.Dataset) -> list[str]:
 def check_notes(table: xr.Dataset) -> list[str]:
     """The verdict comes last."""
     labels, failed = table.attrs, failed_checks(table)
-    lines = ["p is the chance that a predicted catalog lies as far from the model as the observed one does."]
+    lines = [
+        "p is the chance that a catalog from the model would depart from it as far as the observed one does."
+    ]
     if "count_p_value" in labels:
         lines.append(
             f"{labels['n_events']} events are observed and {labels['n_expected']:.1f} expected "
@@ -102,8 +104,7 @@ def describe_checks(table: xr.Dataset) -> str:
 
 
 def p_text(p_value: float) -> str:
-    """A few hundred draws resolve nothing smaller."""
-    return "p < 0.003" if p_value < 0.003 else f"p = {p_value:#.2g}"
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:#.2g}"
 
 
 def _described(table: xr.Dataset, rows: list[list[str]], *notes: str) -> str:

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 import popdsl
 from popdsl.data.cosmology import DEFAULT_COSMOLOGY
 from popdsl.likelihood.guard_report import GuardReport
+from popdsl.results.ppc import FAILS_BELOW, smooth_test
 from popdsl.results.result import Result
 from tests.results.test_comparison import BASE
 from tests.support import catalog_of, random_columns
@@ -148,7 +149,7 @@ def test_an_event_beyond_single_precision_is_weighed_in_double():
 
 def test_the_checks_pass_for_the_true_model(scale_free):
     table = popdsl.ppc(*scale_free)
-    assert table.p_value.min() > 0.1
+    assert table.p_value.min() > 0.02
     assert not table.fails.any()
     masses = table.sel(variable="m1", quantile=0.5)
     truth = (5**-1.5 - masses.value**-1.5) / (5**-1.5 - 95**-1.5)
@@ -158,7 +159,23 @@ def test_the_checks_pass_for_the_true_model(scale_free):
 def test_the_checks_fail_in_the_variable_that_the_model_gets_wrong():
     table = popdsl.ppc(*exact_result(SLOPE + SHAPE, *data(np.linspace(25, 35, 24)), {"alpha": ALPHAS}))
     assert table.fails.sel(variable="m1")
-    assert table.p_value.sel(variable=["q", "z", "chi1", "chi_eff"]).min() > 0.1
+    assert not table.fails.sel(variable=["q", "z", "chi1", "chi_eff"]).any()
+
+
+@pytest.mark.parametrize("error", [0.1, 2])
+def test_p_values_are_uniform_for_the_true_model_and_see_through_poor_measurements(error):
+    random = np.random.default_rng(0)
+
+    def p_value(mean):
+        """The model is a unit normal, and each event is measured with a normal error."""
+        measured, shrink = random.normal(mean, np.hypot(1, error), (1, 80, 1)), 1 / (1 + error**2)
+        informed = random.normal(shrink * measured, error * np.sqrt(shrink), (4, 80, 50))
+        return smooth_test(informed, random.normal(size=(4, 2000)), 1 / 8000)
+
+    null = np.array([p_value(0) for _ in range(200)])
+    assert 0.01 <= np.mean(null < 0.05) < 0.08
+    assert 0.4 < np.mean(null < 0.5) < 0.6
+    assert np.median([p_value(1.3) for _ in range(20)]) < FAILS_BELOW
 
 
 def test_variables_are_in_the_cosmology_of_the_model(scale_free):
