@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from popdsl.api import inputs, likelihood
-from popdsl.cli.console import err, out, printable
+from popdsl.api import inputs, likelihood, sharing
+from popdsl.cli.console import err, out, print_columns, printable
 from popdsl.cli.data import Exclude, MaxSamples, describe_catalog
 from popdsl.cli.options import Data, ModelFile, Overwrite, check_output, open_data
 from popdsl.errors import PopdslError, PopdslWarning
@@ -21,21 +21,43 @@ if TYPE_CHECKING:
 
 def check(
     files: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="One or more .pop files.")],
+    data: Annotated[
+        str | None,
+        typer.Option(
+            "--data", metavar="D", help="Also warn if the population can leave this data set's coverage."
+        ),
+    ] = None,
 ) -> None:
-    """Check models, and say what each one is."""
+    """Check models, say what each one is, and warn of what is probably a mistake."""
     gc.disable()  # the command is over in a moment, and collecting would be a fifth of it
-    from popdsl.language.checker import check_file
-
     failed = False
     for path in files:
         try:
-            out.print(printable(f"{path}: OK\n{check_file(inputs.model_path(path))}\n"))
+            _check(path, data)
         except PopdslError as fault:
             err.print(printable(f"{fault}\n"))
             failed = True
     gc.freeze()
     gc.enable()
     raise typer.Exit(int(failed))
+
+
+def _check(path: Path, data: str | None) -> None:
+    from popdsl.authoring.fingerprint import library_fingerprints, model_fingerprint
+    from popdsl.authoring.outline import Outline
+
+    program, model = sharing.checked(inputs.model_path(path))
+    if model is None:
+        fingerprints = library_fingerprints(program)
+        out.print(printable(f"{path}: OK\nA library of {', '.join(fingerprints)}\n\nFingerprints"))
+        print_columns(("", name, fingerprint) for name, fingerprint in fingerprints.items())
+        out.print()
+        return
+    outline = Outline(program)
+    out.print(printable(f"{path}: OK\n{model}\n\nFingerprint\n  {model_fingerprint(outline)}\n"))
+    catalog = None if data is None else open_data(model, data, None, None)
+    for finding in sharing.findings(outline, model, catalog):
+        err.print(printable(f"{finding}\n"))
 
 
 def loglike(

@@ -52,7 +52,7 @@ def latex_symbol(name: str) -> str:
     below += [*words[1:], *filter(None, [index])]
     symbol = f"\\{accent}{{{_word(head)}}}" if accent else _word(head)
     symbol += f"_{{{','.join(map(_word, below))}}}" if below else ""
-    symbol += f"^{{{','.join(map(_upright, owners))}}}" if owners else ""
+    symbol += f"^{{{','.join(map(latex_name, owners))}}}" if owners else ""
     return operator + symbol
 
 
@@ -65,11 +65,12 @@ def _word(word: str) -> str:
     if re.fullmatch(r"[A-Za-z]|[0-9]+", word):
         return word
     head, *number = _numbered(word)
-    return _WORDS[head] + "".join(number) if head in _WORDS else _upright(word)
+    return _WORDS[head] + "".join(number) if head in _WORDS else latex_name(word)
 
 
-def _upright(word: str) -> str:
-    return "\\mathrm{" + (re.sub(r"[^A-Za-z0-9_]", "?", word).replace("_", r"\_") or "?") + "}"
+def latex_name(word: str) -> str:
+    """The maths for a name as it is spelled, upright."""
+    return "\\mathrm{" + (re.sub(r"[^A-Za-z0-9_.]", "?", word).replace("_", r"\_") or "?") + "}"
 
 
 def latex_text(text: str) -> str:
@@ -83,7 +84,7 @@ def _character(character: str) -> str:
         return _ESCAPES[character]
     if " " <= character <= "~":
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _MARKS:
         return f"\\{_MARKS[marks[0]]}{{{letter}}}"
     plain = unicodedata.normalize("NFKC", character)

@@ -1,0 +1,1 @@
+"""Tools for writing and sharing the text of a model. None of them needs JAX."""
