@@ -130,14 +130,18 @@ def _opened(subject: Subject) -> Model | Result | Path:
     if not isinstance(subject, str | Path):
         return subject
     path = inputs.model_path(subject)
-    return inputs.open_result(path) if path.suffix.lower() == ".nc" else path
+    if path.suffix.lower() == ".pop":
+        return path
+    from popdsl.api.choices import _is_result
+
+    return inputs.open_result(path) if _is_result(path) else path
 
 
 def checked(subject: Model | Result | Path) -> tuple[Program, Model | None]:
     """The text, and its checked model unless it is a library."""
     from popdsl.authoring.bundle import with_guards
-    from popdsl.authoring.checking import check_program
     from popdsl.authoring.outline import program_of
+    from popdsl.language.checker import check_program
     from popdsl.language.model import Model
     from popdsl.language.program import assemble, read_source
 

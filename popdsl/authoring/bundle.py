@@ -6,12 +6,12 @@ from pathlib import Path
 
 from popdsl.authoring.formatter import formatted
 from popdsl.authoring.outline import program_of
-from popdsl.authoring.tree import comment_above, names_in
+from popdsl.authoring.tree import comment_above
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Source
 from popdsl.language.guards import parse_guards
 from popdsl.language.model import Model
-from popdsl.language.program import Definition, Program
+from popdsl.language.program import Program
 
 _REST = re.compile(r"([ \t]*;?[ \t]*)\n?")
 
@@ -21,7 +21,7 @@ def bundled(program: Program) -> str:
     imports = [s for s in program.statements if isinstance(s, syntax.Text) and s.keyword == "import"]
     parts = [_without(program.source.text, imports)]
     origin = None
-    for definition in _mentioned(program):
+    for definition in program._needed():
         if definition.span.source is not origin:
             origin = definition.span.source
             parts.append(f"# From {_public_name(origin)}")
@@ -56,14 +56,3 @@ def _public_name(source: Source) -> str:
     """The folders of the author's machine are nobody else's business."""
     name = source.name if source.name.startswith("std/") else Path(source.name).name
     return "".join(filter(str.isprintable, name))
-
-
-def _mentioned(program: Program) -> list[Definition]:
-    waiting: dict[str, list[Definition]] = {}
-    for definition in program.imported:
-        waiting.setdefault(definition.name.text, []).append(definition)
-    queue = list(program.statements)
-    for statement in queue:
-        for name in names_in(statement):
-            queue += waiting.pop(name.text, [])
-    return [definition for definition in program.imported if definition.name.text not in waiting]

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from popdsl.authoring.fingerprint import Digests
 from popdsl.authoring.outline import (
@@ -11,9 +11,9 @@ from popdsl.authoring.outline import (
     Reading,
     content,
     drawn_with,
-    is_free,
     is_local,
     readings,
+    speaks_for_its_group,
 )
 from popdsl.authoring.writer import Writer, block
 from popdsl.language.declarations import Body
@@ -136,14 +136,18 @@ def _sections(digests: Digests) -> _Sections:
     writers = {name: Writer(outline, f"{name}." if name else "") for name in bodies}
     entries: _Sections = {name: [] for name in bodies}
     roots = [*outline.requirements, *outline.cosmologies, *(r for b in bodies.values() for r in readings(b))]
-    stated: list[Definition] = [entry for entry in outline.parameters if entry.is_free]
-    stated += [rate for body in bodies.values() for rate in body.rates]
+    rates = [rate for body in outline.bodies for rate in body.rates]
+    free = [member for entry in outline.parameters if entry.is_free for member in drawn_with(entry)]
+    stated: dict[Definition, None] = dict.fromkeys([*free, *rates])
     roots += [reading for entry in stated for reading in content(entry)]
-    for definition in dict.fromkeys([*stated, *outline.needed(roots)]):
-        if not is_local(definition):
+    for definition in stated | dict.fromkeys(outline.needed(roots)):
+        if not is_local(definition) and (
+            not isinstance(definition, Declared) or speaks_for_its_group(definition)
+        ):
             owner, dot, _ = outline.label(definition).partition(".")
             home = owner if dot and owner in bodies else ""
-            entries[home] += [_definition(definition, writers[home], digests)]
+            entry = _definition(definition, writers[home], digests)
+            entries[home].append(entry if definition in stated else replace(entry, definition=definition))
     for name, body in bodies.items():
         entries[name] += _factors(body, writers[name], digests)
         entries[name] += [
@@ -163,15 +167,9 @@ def _sections(digests: Digests) -> _Sections:
 def _definition(definition: Definition, writer: Writer, digests: Digests) -> _Entry:
     digest = digests.definition(definition)
     if isinstance(definition, Declared) and definition.is_free:
-        definition = drawn_with(definition)[0]
         digest = digests.prior(definition)
     text = writer.statement(definition)
-    keyword = text.partition(" ")[0]
-    stands_alone = keyword == "rate" or is_free(definition)
-    parts = tuple(content(definition))
-    return _Entry(
-        writer.name(definition), text, keyword + digest, parts, None if stands_alone else definition
-    )
+    return _Entry(writer.name(definition), text, text.partition(" ")[0] + digest, tuple(content(definition)))
 
 
 def _clause(keyword: str, reading: Reading, writer: Writer, digests: Digests) -> _Entry:

@@ -52,8 +52,8 @@ class Digests:
         )[:LENGTH]
 
     def prior(self, parameter: Declared) -> str:
-        names = [entry.full_name for entry in drawn_with(parameter)]
-        return _hash("prior", parameter.full_name, names, [self.expression(*r) for r in content(parameter)])
+        members = [self.definition(entry) for entry in drawn_with(parameter)]
+        return _hash("prior", parameter.full_name, members, [self.expression(*r) for r in content(parameter)])
 
     def body(self, body: Body) -> list[str]:
         return [
@@ -103,12 +103,13 @@ class Digests:
             case syntax.Name():
                 found = self.outline.lookup(node, scope)
                 return self.definition(found) if found else _hash("built-in", node.text)
+            case syntax.Index() if node.name.text in INDEXED:
+                (index,), name = of(node.index), node.name.text
+                if name not in arguments and (plain := {_number(1.0): 1, _number(2.0): 2}.get(index)):
+                    return _hash("built-in", f"{name}{plain}")
+                return _hash("index", name, arguments.get(name), index)  # the argument may be a vector
             case syntax.Index():
-                name, index = of(node.name, node.index)
-                plain = {_number(1.0): 1, _number(2.0): 2}.get(index)
-                if plain and node.name.text in INDEXED and name == _hash("built-in", node.name.text):
-                    return _hash("built-in", f"{node.name.text}{plain}")
-                return _hash("index", name, index)
+                return _hash("index", of(node.name, node.index))
             case syntax.Call():
                 found = self.outline.lookup(node.name, scope)
                 if isinstance(found, DeclaredFunction):

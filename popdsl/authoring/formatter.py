@@ -16,6 +16,7 @@ from popdsl.language.parser import grammar, parse_file
 INDENT = 2
 _WIDEST_COLUMN = 48  # nothing is pushed further right than this to line up with its neighbours
 _WIDEST_COMMENT_COLUMN = 100
+_DECLARATIONS = {"PARAM", "RATE", "LET", "SET"}
 _ENDS_A_VALUE = {"NAME", "NUMBER", "RPAR", "RSQB", "RBRACE"}
 _TIGHT_BEFORE = {"RPAR", "RSQB", "COMMA", "COLON", "CARET", "_END"}
 _TIGHT_AFTER = {"LPAR", "LSQB", "CARET", "SIGN"}
@@ -125,12 +126,16 @@ def _tab_stop(line: _Line) -> tuple[str, int]:
         return "", 0
     if kinds[0] in ("COMPONENT", "CHANNEL"):
         return (kinds[0], 2) if kinds[-1] == "RBRACE" else ("", 0)
+    if kinds[0] in _DECLARATIONS and "_END" in kinds[:-1] and "LBRACE" not in kinds:
+        return "several statements", kinds.index("_END") + 1
     for place, kind in enumerate(kinds[:-1]):
         if kind in ("COLON", "ELSE_COLON"):
             return "arm", place + 1
-        if kind in ("TILDE", "EQUAL") and (kinds[0] in ("PARAM", "RATE", "LET", "SET") or _is_override(line)):
+        if kind in ("TILDE", "EQUAL") and (kinds[0] in _DECLARATIONS or _is_override(line)):
             return kinds[0], place
-        if kind in ("TILDE", "EQUAL", "LBRACE", "_END"):
+        if kind in ("TILDE", "EQUAL", "LBRACE", "COMMA", "_END") and (
+            kind != "COMMA" or "LPAR" not in kinds[:place]
+        ):
             break
     return "", 0
 

@@ -1,7 +1,7 @@
 """A model as a methods section: its equations, its notation and the table of its priors."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -19,6 +19,7 @@ from popdsl.authoring.outline import (
     is_local,
     is_loop_variable,
     readings,
+    speaks_for_its_group,
 )
 from popdsl.authoring.tree import descendants
 from popdsl.language import syntax
@@ -95,14 +96,23 @@ class _Methods:
             + r", and rates in $\mathrm{Gpc}^{-3}\,\mathrm{yr}^{-1}$" * has_rate
             + ".",
             "The overall rate is marginalised over, so the likelihood is scale-free." * (not has_rate),
-            *(
-                f"The cosmology is {inline(self.maths.value(*reading).text)}."
-                for reading in outline.cosmologies
-            ),
+            *(self._cosmology(*reading) for reading in outline.cosmologies),
         ]
         if citations := outline.headers("cite"):
-            sentences.append(f"See {'; '.join(map(latex_text, citations))}.")
+            sentences.append(f"Source: {'; '.join(map(latex_text, citations))}.")
         return "\n".join(filter(None, sentences))
+
+    def _cosmology(self, expression: syntax.Expression, scope: Scope) -> str:
+        factors = []
+        while isinstance(expression, syntax.Times):
+            expression, factors = (
+                expression.distribution,
+                [self.maths.value(expression.factor, scope), *factors],
+            )
+        sentence = f"The cosmology is {inline(self.maths.value(expression, scope).text)}"
+        if factors:
+            sentence += f", with the luminosity distance multiplied by {inline(product(*factors).text)}"
+        return sentence + "."
 
     def _body(self, heading: str, body: Body, remarks: list[str]) -> str:
         equations: list[_Equation] = []
@@ -268,7 +278,7 @@ class _Methods:
         parts = [part for parameter in outline.parameters for part in content(parameter)]
         if equations := self._definitions([*outline.requirements, *outline.cosmologies, *parts]):
             sentences += ["Here", _aligned(equations)]
-        return "\n".join(sentences) * bool(outline.parameters)
+        return "\n".join(sentences) * bool(outline.parameters or equations)
 
     def _guards(self) -> str:
         maths = Maths(self.outline, GUARD_SYMBOLS)
@@ -281,9 +291,9 @@ class _Methods:
     def _table(self) -> str:
         groups: dict[str, list[str]] = {}
         for parameter in self.outline.parameters:
-            if (members := drawn_with(parameter))[0] is parameter:
+            if speaks_for_its_group(parameter):
                 owner = self.outline.label(parameter).partition(".")[0]
-                groups.setdefault(owner * (owner in self.outline.channels), []).append(self._row(members))
+                groups.setdefault(owner * (owner in self.outline.channels), []).append(self._row(parameter))
         rows = [row for group in groups.values() for row in [r"\midrule", *group]]
         head = [
             r"\caption{Priors and fixed values.} \\",
@@ -294,10 +304,11 @@ class _Methods:
         table = [rf"\begin{{longtable}}{{{columns}}}", *head, *rows, r"\bottomrule", r"\end{longtable}"]
         return "\n".join([r"{\renewcommand{\arraystretch}{1.3}", *table, "}"]) * bool(rows)
 
-    def _row(self, members: Sequence[Declared]) -> str:
-        maths, ((expression, scope), *size) = self.maths, content(members[0])
+    def _row(self, parameter: Declared) -> str:
+        maths, ((expression, scope), *size) = self.maths, content(parameter)
+        members = drawn_with(parameter)
         symbols = [maths.symbol(member) for member in members]
-        if not members[0].is_free:
+        if not parameter.is_free:
             prior = "= " + maths.value(expression, scope).text
         elif maths.is_named(expression, scope):
             prior = maths.distribution(expression, scope, []).text
@@ -328,9 +339,9 @@ def _joined(*bodies: Body) -> Body:
 
 
 def _is_variable(node: syntax.Syntax, scope: Scope) -> TypeGuard[syntax.Expression]:
-    name = node.name if isinstance(node, syntax.Index) else node
-    known = INDEXED if isinstance(node, syntax.Index) else VARIABLES
-    return isinstance(name, syntax.Name) and name.text in known and not scope.find(name.text)
+    if isinstance(node, syntax.Index):
+        return node.name.text in INDEXED
+    return isinstance(node, syntax.Name) and node.text in VARIABLES and not scope.find(node.text)
 
 
 def _where(loops: str) -> str:

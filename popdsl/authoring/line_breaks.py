@@ -9,7 +9,7 @@ _PIECES = re.compile(r"[_^]\{|\\[A-Za-z]+|\\.|\S")
 _WIDTHS = {
     **dict.fromkeys([r"\mathrm", r"\mathcal", r"\mathbf", r"\text", r"\dot", r"\frac", *BREAK, *PRODUCT_BREAK], 0),
     **dict.fromkeys([r"\bigl", r"\bigr", r"\biggl", r"\biggr", _DEEPER], 0),
-    **dict.fromkeys(["+", "-", "=", "<", ">", r"\times", r"\le", r"\ge", r"\propto", r"\ln"], 2.4),
+    **dict.fromkeys(["+", "-", "=", "<", ">", r"\times", r"\cdot", r"\le", r"\ge", r"\propto", r"\ln"], 2.4),
     **dict.fromkeys([r"\min", r"\max", r"\exp", r"\cos", r"\sin", r"\log", r"\prod"], 3.4),
     **{r"\,": 0.35, ".": 0.55, ",": 0.85, "(": 0.85, ")": 0.85, "m": 1.7, r"\mid": 1.7},
 }  # fmt: skip

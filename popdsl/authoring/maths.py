@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
-from popdsl.algebra.variables import VARIABLES
+from popdsl.algebra.variables import INDEXED, VARIABLES
 from popdsl.authoring.line_breaks import BREAK, PRODUCT_BREAK, deeper, stacked, unbroken, width
 from popdsl.authoring.outline import Definition, Outline
 from popdsl.authoring.tree import ungrouped
@@ -58,11 +59,16 @@ def listed(texts: list[str]) -> str:
 def product(*factors: Formula) -> Formula:
     if len(factors) == 1:
         return factors[0]
-    first, *others = (deeper(factor.at(Level.PRODUCT)) for factor in factors)
-    joined = (
-        rf"{BREAK} \times {text}" if text[0].isdigit() else rf"\,{PRODUCT_BREAK}{text}" for text in others
-    )
-    return Formula(first + "".join(joined), Level.PRODUCT)
+    texts = [deeper(factor.at(Level.PRODUCT)) for factor in factors]
+    return Formula(texts[0] + "".join(_between(*pair) + pair[1] for pair in pairwise(texts)), Level.PRODUCT)
+
+
+def _between(left: str, right: str) -> str:
+    """Factors stand side by side, unless two numbers or two words would run together."""
+    if right[0].isdigit():
+        return rf"{BREAK} \times "
+    is_word = any(text.startswith(r"\mathrm") and "(" not in text for text in (left, right))
+    return rf"{BREAK} \cdot " if is_word else rf"\,{PRODUCT_BREAK}"
 
 
 def total(terms: list[tuple[str, Formula]]) -> Formula:
@@ -220,7 +226,7 @@ class Maths:
 
     def _indexed(self, node: syntax.Index, scope: Scope) -> Formula:
         index = self.script(node.index, scope)
-        if found := self.outline.lookup(node.name, scope):
+        if node.name.text not in INDEXED and (found := self.outline.lookup(node.name, scope)):
             return _symbol(self.symbol(found, index))
         if index.isalnum():
             return _symbol(latex_symbol(f"{node.name.text}[{index}]"))
@@ -261,6 +267,10 @@ class Maths:
             self.value(value, scope) if at is None else self.normalised(value, scope, at)
             for value in (*values, branch)
         ]
+        if self._in_script:
+            pairs = zip(formulas, conditions, strict=False)
+            choices = "".join(rf"{value.text}\ {condition},\ \text{{else }} " for value, condition in pairs)
+            return Formula(bracketed(choices + formulas[-1].text))
         columns = stacked([formula.text for formula in formulas]), stacked([*conditions, r"\text{otherwise}"])
         rows = r" \\ {}".join(f"{value} & {condition}" for value, condition in zip(*columns, strict=True))
         return Formula(rf"\begin{{cases}} {rows} \end{{cases}}", Level.CASES)

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from popdsl.algebra.cosmology import COSMOLOGIES
 from popdsl.algebra.families import FAMILIES
 from popdsl.algebra.functions import FUNCTIONS
 from popdsl.algebra.variables import VARIABLES
-from popdsl.authoring.checking import check_program
 from popdsl.authoring.library import std_files
 from popdsl.authoring.lint import unused_parameters
 from popdsl.authoring.outline import (
@@ -25,6 +25,7 @@ from popdsl.authoring.tree import descendants, explanation, names_in
 from popdsl.authoring.writer import Writer
 from popdsl.files import MODELS
 from popdsl.language import syntax
+from popdsl.language.checker import check_program
 from popdsl.language.declarations import Body
 from popdsl.language.diagnostics import Diagnostic, ModelError, Source, Span
 from popdsl.language.guards import STATISTICS
@@ -36,6 +37,16 @@ from popdsl.language.translator import BUILT_IN
 
 Target = Definition | syntax.Component | syntax.Name  # the last is an argument of a function
 _MOST_SHOWN = 8
+_ARGUMENTS = {
+    **{name: function.arguments for name, function in FUNCTIONS.items()},
+    **{name: tuple(field.name for field in fields(family)) for name, family in FAMILIES.items()},
+    **COSMOLOGIES,
+    "Density": ("shape",),
+    "Dirichlet": ("a", "b", "..."),
+    "RandomWalk": ("order", "step", "width"),
+    "bspline": ("x", "coefficients", "low", "high"),
+    "pdf": ("distribution", "x"),
+}
 
 
 @dataclass(frozen=True)
@@ -214,6 +225,5 @@ def _comment(node: syntax.Syntax) -> list[str]:
 def _built_in(name: str) -> str:
     if name in VARIABLES:
         return f"{name}  # a variable, from {VARIABLES[name].low:g} to {VARIABLES[name].high:g}"
-    arguments = FUNCTIONS[name].arguments if name in FUNCTIONS else ()
-    arguments = tuple(field.name for field in fields(FAMILIES[name])) if name in FAMILIES else arguments
+    arguments = _ARGUMENTS.get(name, ())
     return name + f"({', '.join(arguments)})" * bool(arguments) + f"  # a {BUILT_IN[name]}"

@@ -16,6 +16,7 @@ from popdsl.language.model import Model
 from popdsl.language.parser import parse_condition
 from popdsl.language.program import Program, assemble
 from popdsl.language.scope import Declared, DeclaredFunction, Known, Scope
+from popdsl.language.translator import joint_prior
 
 Definition = Declared | DeclaredFunction
 Reading = tuple[syntax.Expression, Scope]  # an expression, and where its names are looked up
@@ -116,8 +117,13 @@ def is_loop_variable(definition: Definition | None) -> bool:
 
 def drawn_with(parameter: Declared) -> Sequence[Declared]:
     """The parameters that share one joint prior with it, in their order; otherwise itself alone."""
-    group = [entry for entry in parameter.group if entry]
-    return group if parameter.is_free and len(group) > 1 else [parameter]
+    is_joint = parameter.is_free and joint_prior(parameter.expression)
+    return [entry for entry in parameter.group if entry] if is_joint else [parameter]
+
+
+def speaks_for_its_group(parameter: Declared) -> bool:
+    """A joint prior is shown once. Its other members may have been set apart by a `use`."""
+    return parameter is next(entry for entry in drawn_with(parameter) if entry.group is parameter.group)
 
 
 def content(definition: Definition) -> list[Reading]:

@@ -81,6 +81,7 @@ class Writer:
                 )
             case syntax.Index():
                 name, index = of(node.name, node.index)
+                name = node.name.text if node.name.text in INDEXED else name
                 return name + index if name in INDEXED and index.isdigit() else f"{name}[{index}]"
             case syntax.Call():
                 return f"{of(node.name)[0]}({', '.join(of(*node.arguments))})"

@@ -50,7 +50,8 @@ def latex_symbol(name: str) -> str:
     accent = words.pop() if len(words) > 1 and words[-1] in _ACCENTS else None
     head, *below = _numbered(words[0])
     below += [*words[1:], *filter(None, [index])]
-    symbol = f"\\{accent}{{{_word(head)}}}" if accent else _word(head)
+    letter = latex_name(head) if head == "tilt" and not operator else _word(head)
+    symbol = f"\\{accent}{{{letter}}}" if accent else letter
     symbol += f"_{{{','.join(map(_word, below))}}}" if below else ""
     symbol += f"^{{{','.join(map(latex_name, owners))}}}" if owners else ""
     return operator + symbol

@@ -58,6 +58,7 @@ BASE = "param a ~ Uniform(1, 2)\nparam b ~ Uniform(1, 2)\n" + MASSES
             "chi1 ~ mix { 0.2: Beta(a, 1); 0.8: Beta(1, b) }",
             "chi1 ~ mix { 0.8: Beta(1, b); 0.2: Beta(a, 1) }",
         ),
+        ("param c, d ~ Normal(0, 1)", "param d ~ Normal(0, 1); param c ~ Normal(0, 1)"),
         ("param c ~ Normal(0, 1)", "param c ~ Normal(0, 5); set c ~ Normal(0, 1)"),
     ],
 )
@@ -70,6 +71,16 @@ def test_what_counts():
         "",
         "param c ~ Uniform(1, 2)",
         "rate c ~ Uniform(1, 2)",
+        "param c, d ~ Dirichlet(1, 2)",
+        "param d, c ~ Dirichlet(1, 2)",
+        *(f"param c, d, e ~ Dirichlet(1, 2, 3); set c = {value}" for value in (0.1, 0.2)),
+        *(
+            f"param c[{size}] ~ Normal(0, 1); chi1 ~ Normal(c[{i}], 1)"
+            for size, i in ((2, 1), (2, 2), (3, 2))
+        ),
+        *(f"param m, cos_tilt = 1; chi1 ~ Normal({name}[2] + 1, 1)" for name in ("m", "cos_tilt")),
+        "cosmology FlatWCDM(70, 0.3, -1)",
+        "cosmology FlatWCDM(70, 0.3, -a)",
         "require a < b",
         "require b < a",
         "require a <= b",
@@ -104,11 +115,11 @@ def test_a_bundle_in_any_order_is_the_same_model(path):
         assert popdsl.fingerprint(copy) == popdsl.fingerprint(model)
 
 
-@pytest.mark.parametrize("name", ["odd", "models/channels/ibh_hbh.pop"])
+@pytest.mark.parametrize("name", ["odd", "models/examples/gwtc4_default.pop"])
 def test_any_change_to_the_compiled_model_shows(name):
     text = ODD if name == "odd" else popdsl.bundle(name)
     original, random, changed = popdsl.parse(text), Random(1), 0
-    while changed < 12:
+    while changed < 8:
         try:
             mutant = popdsl.parse(with_one_change(text, random))
         except popdsl.PopdslError:

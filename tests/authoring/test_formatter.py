@@ -15,12 +15,13 @@ def formatted(text):
 
 
 def test_the_style():
-    messy = "\n\nparam a~Uniform( -1,+ 1 )# why\n  param longer =2 ^ - a # and why\n# on\nparam c,d [ 3 ]~D"
+    messy = "\n\nparam a~Uniform( -1,+ 1 )# why\n  param longer =2 ^ - a # and why\n# on\nparam cc [ 3 ]~D\nparam d,e"
     assert formatted(messy) == (
-        "param a       ~ Uniform(-1, +1)  # why\n"
-        "param longer  = 2^-a             # and why\n"
+        "param a      ~ Uniform(-1, +1)  # why\n"
+        "param longer = 2^-a             # and why\n"
         "# on\n"
-        "param c, d[3] ~ D\n"
+        "param cc[3]  ~ D\n"
+        "param d, e\n"
     )
     messy = "m1~mix{\n\n1-w:A in[1,2]\nelse :B\n\n}times f(x,\ny)\n*g(\nx\n)\n\n\n\nuse C{\na=1\nbb~D\n}\nuse C{ }"
     assert formatted(messy) == (
@@ -34,7 +35,7 @@ def test_the_style():
     assert formatted("\n\n") == ""
 
 
-@pytest.mark.parametrize("name", ["channels/model_II.pop", "quickstart.pop"])
+@pytest.mark.parametrize("name", ["channels/model_II.pop", "quickstart.pop", "std/lvk.pop", "std/spin.pop"])
 def test_the_shipped_layout_is_the_style(name):
     text = (MODELS / name).read_text()
     assert formatted(text) == text
