@@ -1,12 +1,16 @@
-"""Times whole fits of the paper's models on `mock-gwtc4`, in units of one gwpopulation likelihood call."""
+"""Times whole fits of the paper's models on `mock-gwtc4`, in units of one gwpopulation likelihood call.
 
+Name some models to take only those. The results are kept if the variable RESULTS names a folder.
+"""
+
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 import jax
 from peer import peer_likelihood
-from timing import mock_truth, run_python, seconds_per_call
+from timing import run_python, seconds_per_call, truth
 
 import popdsl
 from popdsl.files import MODELS
@@ -15,14 +19,16 @@ NAMES = sorted(path.stem for path in (MODELS / "channels").glob("*.pop"))
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)  # as gwpopulation does by default
-    truth = mock_truth()
+    point = truth("mock-gwtc4")
     peer = jax.jit(
-        peer_likelihood(popdsl.catalog("mock-gwtc4"), truth),
+        peer_likelihood(popdsl.catalog("mock-gwtc4"), point),
         compiler_options={"xla_cpu_prefer_vector_width": 256},
     )
-    peer(truth)
-    total, before = 0, seconds_per_call(peer, truth, at_least=2)
-    with tempfile.TemporaryDirectory() as folder:
+    peer(point)
+    total, before = 0, seconds_per_call(peer, point, at_least=2)
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # each fit pays for its compilation
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = os.environ.get("RESULTS", scratch)
         for name in sys.argv[1:] or NAMES:
             path = Path(folder, f"{name}.nc")
             arguments = (
@@ -36,7 +42,7 @@ if __name__ == "__main__":
                 path,
             )
             _, seconds, gigabytes = run_python("-m", "popdsl", *arguments)
-            after = seconds_per_call(peer, truth, at_least=2)
+            after = seconds_per_call(peer, point, at_least=2)
             calls, before, record = seconds / min(before, after), after, popdsl.open_result(path).record
             total += calls
             found = "; ".join(record.reasons) if record.log_evidence is None else (

@@ -1,33 +1,33 @@
 """Times the likelihood beside gwpopulation's, at the size of GWTC-4.0. Run it on a quiet machine.
 
-Name some of `default wide float32 gradient` to make only those comparisons; gwpopulation is slow to compile.
+gwpopulation is slow to compile, so name some models, or some of `default wide float32 gradient`, to take only those.
 """
 
 import sys
 import time
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from timing import mock_truth, run_python, seconds_per_call
+from timing import run_python, seconds_per_call, truth
 
 import popdsl
 from popdsl.files import MODELS
 
-ROUNDS = 5
+ROUNDS, KINDS = 5, ("default", "wide", "float32", "gradient")
 
 
 def cases():
-    truth = mock_truth()
-    evolution = {name: truth.pop(name) for name in ("gamma", "k", "z_p")}
+    point = truth("mock-gwtc4")
+    evolution = {name: point.pop(name) for name in ("gamma", "k", "z_p")}
     separate = {f"{channel}.{name}": value for channel in ("IBH", "HBH") for name, value in evolution.items()}
-    untuned = dict(kappa=2.9, alpha=3.4, beta=1.1, mmin=5.1, mmax=99, lam=0.04, mpp=34, sigpp=3.6, delta_m=4.8,
-                   alpha_chi=1.6, beta_chi=4.1, xi_spin=0.66, sigma_spin=1.5)  # fmt: skip
     return {
-        "Model I": (MODELS / "channels/model_I.pop", truth | evolution),
-        "Model II": (MODELS / "channels/model_II.pop", truth | separate),
-        "Power Law + Peak": (Path(__file__).with_name("untuned.pop"), untuned),
+        "model_I": (MODELS / "channels/model_I.pop", point | evolution),
+        "model_II": (MODELS / "channels/model_II.pop", point | separate),
+        **{
+            name: (MODELS / f"examples/{name}.pop", truth(name))
+            for name in ("gwtc3_default", "spectral_sirens")
+        },
     }
 
 
@@ -79,21 +79,22 @@ def compare(kind, path, point):
         )
 
     if kind == "default":
-        moved = as_arrays(point | {"alpha": 3.0, "beta": 2.0})
+        moved = as_arrays(point | {"alpha": 3.0, "beta": 2.0} | ({"H0": 70.0} if "H0" in point else {}))
         changes = [float(function(moved) - function(peer_point)) for function in (scale_free, theirs)]
         print(f"  one change of ln L: {changes[0]:.3f} here, {changes[1]:.3f} there")
 
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
+    jax.config.update("jax_enable_compilation_cache", False)
     if sys.argv[1:2] == ["alone"]:
         for with_gradient in (False, True):
             ours(*cases()[sys.argv[2]], with_gradient)
         sys.exit()
-    for name, case in cases().items():
+    for name in [name for name in cases() if name in sys.argv] or cases():
         print(name)
-        for kind in sys.argv[1:] or ("default", "wide", "float32", "gradient"):
-            compare(kind, *case)
+        for kind in [kind for kind in KINDS if kind in sys.argv] or KINDS:
+            compare(kind, *cases()[name])
         if not sys.argv[1:]:
             print(f"  peak memory on its own: {run_python(__file__, 'alone', name)[2]:.2f} GB")
     checks = [run_python("-m", "popdsl", "check", MODELS / "channels/model_II.pop")[1] for _ in range(7)]

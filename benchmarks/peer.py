@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from pbh_fit import PBH_FIT, pbh_spin
 
-MASS_NAMES = {
+NAMES = {
     "alpha": "alpha", "beta": "beta", "m_min": "mmin", "m_max": "mmax", "delta_m": "delta_m",
     "mu_low": "mpp_1", "sigma_low": "sigpp_1", "mu_high": "mpp_2", "sigma_high": "sigpp_2",
-    "lambda_g": "lam", "lambda_low": "lam_1",
+    "lambda_g": "lam", "lambda_low": "lam_1", "lambda_peak": "lam", "mu_peak": "mpp", "sigma_peak": "sigpp",
+    "zeta": "xi_spin", "sigma_t": "sigma_spin", "kappa": "lamb",
 }  # fmt: skip
 
 
@@ -24,7 +25,7 @@ class Channels:
     """Rate, redshift evolution and spins of IBH + HBH + PBH."""
 
     def __init__(self, names):
-        self.variable_names = [name for name in names if name not in MASS_NAMES]
+        self.variable_names = [name for name in names if name not in NAMES]
 
     def __call__(self, data, **p):
         from gwpopulation.utils import truncnorm
@@ -67,17 +68,42 @@ def columns(samples):
     }
 
 
+def detector_columns(samples):
+    return {
+        "mass_1_detector": samples.m1_detector,
+        "mass_ratio": samples.m2_detector / samples.m1_detector,
+        "luminosity_distance": samples.luminosity_distance,
+        "prior": np.exp(samples.log_prior) * samples.m1_detector,
+    }
+
+
+def translated(point):
+    """With gwpopulation's names and conventions."""
+    values = {NAMES.get(name, name): value for name, value in point.items()}
+    if "var_chi" in point:
+        size = point["mu_chi"] * (1 - point["mu_chi"]) / point["var_chi"] - 1
+        values |= {"alpha_chi": point["mu_chi"] * size, "beta_chi": (1 - point["mu_chi"]) * size, "amax": 1}
+    if "H0" in point:
+        values |= {"Om0": point["Om"], "kappa": point["gamma"] + point["k"], "z_peak": point["z_p"]}
+    return values
+
+
 def peer_likelihood(catalog, point):
     """gwpopulation's scale-free ln L, not yet jitted, as a function of a dict with the names in `point`."""
     import gwpopulation
+    from gwpopulation.experimental.cosmo_models import CosmoModel
     from gwpopulation.models import mass, redshift, spin
 
     logging.getLogger("bilby").setLevel(logging.ERROR)
     gwpopulation.set_backend("jax", enable_x64=jax.config.jax_enable_x64)
-    has_channels = "HBH.R0" in point
 
     def model():
-        if has_channels:
+        if "H0" in point:
+            evolution = redshift.MadauDickinsonRedshift(z_max=4, cosmo_model="FlatLambdaCDM")
+            return CosmoModel(
+                [mass.SinglePeakSmoothedMassDistribution(cache=False), evolution], "FlatLambdaCDM"
+            )
+        if "HBH.R0" in point:
             parts = [mass.MultiPeakSmoothedMassDistribution(mmax=200), Channels(point)]
         else:
             parts = [
@@ -87,20 +113,20 @@ def peer_likelihood(catalog, point):
             ]
         return gwpopulation.hyperpe.Model(parts, cache=False)
 
-    injections = columns(catalog.injections.samples) | {
+    table = detector_columns if "H0" in point else columns
+    injections = table(catalog.injections.samples) | {
         "total_generated": catalog.injections.total_generated,
         "analysis_time": catalog.injections.analysis_time,
     }
     likelihood = gwpopulation.hyperpe.HyperparameterLikelihood(
-        [pd.DataFrame(columns(event.samples)) for event in catalog.events],
+        [pd.DataFrame(table(event.samples)) for event in catalog.events],
         model(),
         selection_function=gwpopulation.vt.ResamplingVT(model(), injections, n_events=len(catalog.events)),
         require_equal_samples=True,
     )
-    names = MASS_NAMES | {"kappa": "lamb"}
 
     def log_likelihood(values):
-        return likelihood.log_likelihood_ratio({names.get(k, k): v for k, v in values.items()} | {"amax": 1})
+        return likelihood.log_likelihood_ratio(translated(values))
 
     log_likelihood(point)  # it caches its interpolants outside `jit`, which is its best case
     return log_likelihood

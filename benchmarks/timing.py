@@ -20,10 +20,6 @@ def truth(name):
         return {key: float(value) for key, value in next(csv.DictReader(file)).items()}
 
 
-def mock_truth():
-    return truth("mock-gwtc4")
-
-
 def seconds_per_call(function, point, at_least=0.5):
     """The median over the calls that fit in `at_least` seconds."""
     times = []

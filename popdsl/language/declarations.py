@@ -220,14 +220,14 @@ class Declarations:
         group[position] = declared
         for override in overrides:
             override.group[override.position] = declared
-        if parameter.is_rate:
-            context.body.rates.append(declared)
         if overrides and not declared.is_free and _mentions(declared.expression, name.text):
             # In `use C { x = x }` the right side is another x, which keeps the name outside C.
             home.names[name.text] = declared
             self._late.append((home, declared))
-            return
-        self._bind(declared, home)
+        else:
+            self._bind(declared, home)
+        if parameter.is_rate:
+            context.body.rates.append(declared)
         if setting is None and (context.scope.used_at or not context.splicing):
             help = f"write `{name.text} ~ prior` or `{name.text} = value`"
             help += " in the braces of `use`" if context.splicing else ""

@@ -33,9 +33,9 @@ class Program:
         for statement in sorted([*_imports(self.statements), *self.replaced], key=lambda s: -s.span.start):
             text = text[: statement.span.start] + text[statement.span.end :]
         added = [entry for entry in self.statements if entry.span.source is not self.source]
-        return "\n\n".join([text.rstrip(), *(entry.span.text for entry in [*added, *self._needed()])]) + "\n"
+        return "\n\n".join([text.rstrip(), *(entry.span.text for entry in [*added, *self.needed()])]) + "\n"
 
-    def _needed(self) -> list[Definition]:
+    def needed(self) -> list[Definition]:
         """The imported definitions that the file can reach. The others have not been checked."""
         by_name = defaultdict(list)
         for definition in self.imported:

@@ -1,5 +1,6 @@
 """Lays ragged segments out in rows of one length, and the rows in blocks that fit a processor's cache."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from popdsl.algebra.graph import Node
 from popdsl.compiler.execute import evaluate_columns
-from popdsl.likelihood.points import LOG_WEIGHT, Points, Totals
+from popdsl.likelihood.points import CHUNK, LOG_WEIGHT, Points, Totals
 
 BLOCK, ACCELERATOR_BLOCK = 8192, 2**21
 
@@ -45,19 +46,26 @@ def row_length(sizes: NDArray) -> int:
 def pack(points: Points, nodes: tuple[Node, ...], length: int, multiple: int) -> Packed:
     index, real, segment = layout(points.sizes, length, multiple)
 
-    def source(name: str) -> NDArray:
-        values = points.columns[name][index]
-        return np.where(real, values, -1e30) if name == LOG_WEIGHT.value else values
+    def chunks(node: Node) -> Iterator[tuple[slice, NDArray]]:
+        for start in range(0, len(index), CHUNK // length):
+            rows = slice(start, start + CHUNK // length)
+            source = points.columns.take(index[rows], node.free)
+            if LOG_WEIGHT.value in source:
+                source[LOG_WEIGHT.value][~real[rows]] = -1e30
+            yield rows, evaluate_columns(node, source)
 
     columns, exact_columns = [], []
     for node in nodes:
-        values = evaluate_columns(node, {name: source(name) for name in node.free})
-        with np.errstate(over="ignore"):
-            narrow = values if node.is_condition else values.astype(np.float32)
-        size = np.abs(narrow, dtype=np.float32)
-        lossy = ((size < 1e-37) & (values != 0)) | (np.isinf(size) & np.isfinite(values))
+        narrow, is_lossy = np.empty(index.shape, bool if node.is_condition else np.float32), False
+        for rows, values in chunks(node):
+            with np.errstate(over="ignore"):
+                narrow[rows] = values
+            size = np.abs(narrow[rows], dtype=np.float32)
+            is_lossy |= bool(
+                (((size < 1e-37) & (values != 0)) | (np.isinf(size) & np.isfinite(values))).any()
+            )
         columns.append(jnp.asarray(narrow))
-        exact_columns.append(jnp.asarray(values) if lossy.any() else None)
+        exact_columns.append(jnp.concatenate([values for _, values in chunks(node)]) if is_lossy else None)
     inclusion = None if points.inclusion is None else jnp.asarray(points.inclusion[index], np.float32)
     return Packed(
         tuple(columns), tuple(exact_columns), inclusion, jnp.asarray(segment), jax.device_put(points.totals)

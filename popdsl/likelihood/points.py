@@ -1,5 +1,6 @@
 """The event samples and the found injections as one table in the source frame."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -24,15 +25,29 @@ LOG_WEIGHT = symbol("log weight")
 _TYPICAL_LOG_WEIGHT = 12.0
 
 
+CHUNK = 2**18  # rows that are worked on at once, so that the intermediate values take little memory
 COSTLY_COLUMNS = {f"completion of {' and '.join(names)}": node for names, node in COMPLETIONS.items()}
 DATA = frozenset({*VARIABLES, *COSTLY_COLUMNS, LOG_WEIGHT.value})
 
 
 class Columns(dict[str, NDArray]):
-    """What follows from the other columns is computed when it is first asked for."""
+    """What follows from the other columns is computed when it is asked for, and kept if that is costly."""
 
     def __missing__(self, name: str) -> NDArray:
-        return self.setdefault(name, evaluate_columns((DERIVED | COSTLY_COLUMNS)[name], self))
+        if name in DERIVED:
+            return evaluate_columns(DERIVED[name], self)
+        starts = range(0, len(self["z"]), CHUNK)
+        parts = (evaluate_columns(COSTLY_COLUMNS[name], self.take(slice(at, at + CHUNK))) for at in starts)
+        return self.setdefault(name, np.concatenate(list(parts)))
+
+    def take(self, rows: NDArray | slice, names: Iterable[str] | None = None) -> "Columns":
+        """Those rows of all that is stored, or of just what `names` need."""
+        stored = self.copy() if names is None else {each for name in names for each in _sources(name)}
+        return Columns({name: self[name][rows] for name in stored})
+
+
+def _sources(name: str) -> set[str]:
+    return {each for part in DERIVED[name].free for each in _sources(part)} if name in DERIVED else {name}
 
 
 class Totals(NamedTuple):
@@ -100,4 +115,4 @@ def _segment(samples: Samples, catalog: Catalog) -> tuple[dict[str, NDArray], fl
     z = columns["z"]
     log_weight = np.log(DEFAULT_COSMOLOGY.volume_element(z) / (1 + z)) - columns.pop("log_prior")
     log_unit = float(np.median(log_weight)) - _TYPICAL_LOG_WEIGHT if len(z) else 0.0
-    return columns | {"q": columns["m2"] / columns["m1"], LOG_WEIGHT.value: log_weight - log_unit}, log_unit
+    return columns | {LOG_WEIGHT.value: log_weight - log_unit}, log_unit

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from popdsl.likelihood.points import LOG_WEIGHT, Columns, Points
+from popdsl.likelihood.points import LOG_WEIGHT, Points
 
 _UNIFORM_SHARE = 0.1  # keeps every point within reach, whatever the weights so far have said
 
@@ -45,7 +45,7 @@ class Subsampler:
         return np.concatenate(chosen), np.concatenate(log_factors), np.concatenate(inclusions)
 
     def take(self, rows: NDArray, log_factors: NDArray, inclusions: NDArray) -> Points:
-        columns = Columns({name: values[rows] for name, values in self.points.columns.copy().items()})
+        columns = self.points.columns.take(rows)
         columns[LOG_WEIGHT.value] += log_factors
         return replace(self.points, columns=columns, sizes=self.sizes, inclusion=inclusions)
 

@@ -33,7 +33,7 @@ from popdsl.likelihood.subsample import Subsampler
 from popdsl.memo import remembered
 
 _QUICK_BATCH = 128
-_EXACT_BATCH = 16
+_EXACT_BATCH = 32
 _RATE_COPIES = 64
 _PRIOR_RATE_DRAWS = 32
 
@@ -180,9 +180,8 @@ class Target:
             total = squares = jnp.zeros(self.kernel.shape, np.float32)
             for shares in self.point_shares(details):
                 total, squares = jax.block_until_ready(_accumulate(total, squares, shares))
-            return self.subsampler.choose(
-                *(self.kernel.unpack(sums) / len(x) for sums in (total, squares)), offsets
-            )
+            mean, mean_square = (self.kernel.unpack(sums) / len(x) for sums in (total, squares))
+            return self.subsampler.choose(mean, mean_square, offsets)
 
         self.count("exact", len(x))
         return self.subsampler.take(*remembered("subsample", (x, offsets), choose))
