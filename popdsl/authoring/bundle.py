@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from popdsl.authoring.formatter import formatted
-from popdsl.authoring.outline import program_of
+from popdsl.authoring.outline import Definitions, program_of
 from popdsl.authoring.tree import comment_above
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Source
@@ -20,8 +20,8 @@ def bundled(program: Program) -> str:
     """Imported definitions come with their comments. Those that nothing mentions are left out."""
     imports = [s for s in program.statements if isinstance(s, syntax.Text) and s.keyword == "import"]
     parts = [_without(program.source.text, imports)]
-    origin = None
-    for definition in program._needed():
+    origin, needed = None, Definitions(program).reached(*program.statements)
+    for definition in (entry for entry in program.imported if entry.name.text in needed):
         if definition.span.source is not origin:
             origin = definition.span.source
             parts.append(f"# From {_public_name(origin)}")

@@ -5,9 +5,11 @@ import json
 from collections.abc import Iterable, Mapping
 
 from popdsl.algebra.variables import INDEXED
-from popdsl.authoring.outline import Definition, Outline, content, definitions_of, drawn_with, outline_of
+from popdsl.authoring.outline import Definition, Definitions, Outline, content, definitions_of, drawn_with
 from popdsl.language import syntax
 from popdsl.language.declarations import Body, Placed
+from popdsl.language.diagnostics import error
+from popdsl.language.limits import MAX_EXPANSION, MAX_NESTING
 from popdsl.language.program import Program
 from popdsl.language.scope import Declared, DeclaredFunction, Scope
 
@@ -36,6 +38,7 @@ class Digests:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self._known: dict[Definition, str] = {}
+        self._depth = self._steps = 0
         # In the checker's order, so that a long chain of names recurses no deeper here than there.
         for declared in outline.declarations.declared:
             self.definition(declared)
@@ -88,10 +91,20 @@ class Digests:
 
     def _call(self, function: DeclaredFunction, values: list[str]) -> str:
         names = [name.text for name in function.definition.arguments]
-        arguments = dict(zip(names, values, strict=True))
+        arguments = dict(zip(names, values, strict=False))
         return self.expression(function.definition.expression, function.scope, arguments)
 
     def expression(self, node: syntax.Expression, scope: Scope, arguments: Mapping[str, str] = {}) -> str:
+        # The checker cannot follow an uncalled function all the way, so its limits are kept here too.
+        self._steps = self._steps + 1 if self._depth else 0
+        if self._steps > 2 * MAX_EXPANSION or self._depth > MAX_NESTING + 2:
+            raise error(node.span, "this expands without end, or past the limits on a model's size")
+        self._depth += 1
+        digest = self._expression(node, scope, arguments)
+        self._depth -= 1
+        return digest
+
+    def _expression(self, node: syntax.Expression, scope: Scope, arguments: Mapping[str, str]) -> str:
         def of(*parts: syntax.Expression) -> list[str]:
             return [self.expression(part, scope, arguments) for part in parts]
 
@@ -152,9 +165,9 @@ def model_fingerprint(outline: Outline) -> str:
 
 def library_fingerprints(program: Program) -> dict[str, str]:
     """Of each component and function of a checked file. The names of fixed parameters count, since `use` sets them."""
-    fingerprints = {}
+    fingerprints, definitions = {}, Definitions(program)
     for definition in definitions_of(program):
-        digests = Digests(outline_of(definition, program))
+        digests = Digests(definitions.outline(definition))
         if isinstance(definition, syntax.Fn):
             function = digests.outline.lookup(definition.name, digests.outline.declarations.root)
             assert function

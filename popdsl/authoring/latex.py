@@ -103,12 +103,10 @@ class _Methods:
         return "\n".join(filter(None, sentences))
 
     def _cosmology(self, expression: syntax.Expression, scope: Scope) -> str:
-        factors = []
+        factors: list[Formula] = []
         while isinstance(expression, syntax.Times):
-            expression, factors = (
-                expression.distribution,
-                [self.maths.value(expression.factor, scope), *factors],
-            )
+            factors.insert(0, self.maths.value(expression.factor, scope))
+            expression = expression.distribution
         sentence = f"The cosmology is {inline(self.maths.value(expression, scope).text)}"
         if factors:
             sentence += f", with the luminosity distance multiplied by {inline(product(*factors).text)}"

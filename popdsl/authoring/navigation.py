@@ -14,11 +14,11 @@ from popdsl.authoring.library import std_files
 from popdsl.authoring.lint import unused_parameters
 from popdsl.authoring.outline import (
     Definition,
+    Definitions,
     Outline,
     Reading,
     content,
     is_loop_variable,
-    outline_of,
     readings,
 )
 from popdsl.authoring.tree import descendants, explanation, names_in
@@ -176,7 +176,7 @@ class Analysis:
     def _parameters(self, component: syntax.Component) -> list[tuple[str, str]]:
         assert self.outline
         with suppress(ModelError):
-            outline = outline_of(component, self.outline.program)
+            outline = Definitions(self.outline.program).outline(component)
             return [(outline.label(entry), Writer(outline).statement(entry)) for entry in outline.parameters]
         return []
 

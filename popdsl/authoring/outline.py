@@ -5,6 +5,7 @@ The checked `Model` holds simplified graphs, which change whenever the simplifie
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from popdsl.algebra.build import symbol
 from popdsl.authoring.tree import conjuncts, names_in, ungrouped
@@ -36,8 +37,7 @@ class Outline:
         ]
         self.cosmologies = [(p.statement.expression, p.scope) for p in declarations.cosmologies]
         guards = [clause.expression for clause in declarations.guards]
-        guards = guards or [parse_condition(Source("<default>", DEFAULT_GUARD))]
-        self.guards = [condition for guard in guards for condition in conjuncts(guard)]
+        self.guards = [condition for guard in guards or [_default_guard()] for condition in conjuncts(guard)]
 
     @property
     def bodies(self) -> list[Body]:
@@ -83,6 +83,11 @@ class Outline:
         return list(found)
 
 
+@cache
+def _default_guard() -> syntax.Expression:
+    return parse_condition(Source("<default>", DEFAULT_GUARD))
+
+
 def program_of(model: Model) -> Program:
     return assemble(Source(model.title, model.text), model.folder)
 
@@ -91,11 +96,31 @@ def definitions_of(program: Program) -> list[syntax.Component | syntax.Fn]:
     return [entry for entry in program.statements if isinstance(entry, syntax.Component | syntax.Fn)]
 
 
-def outline_of(definition: syntax.Component | syntax.Fn, program: Program) -> Outline:
-    """Of the definitions of a program, with nothing but one `use` if this is a component."""
-    use = syntax.Use(span=definition.name.span, name=definition.name, alias=None, overrides=())
-    uses = [use] * isinstance(definition, syntax.Component)
-    return Outline(replace(program, statements=(*definitions_of(program), *uses)))
+class Definitions:
+    """The components and functions that a program has or imports."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._by_name: dict[str, list[syntax.Component | syntax.Fn]] = {}
+        for definition in (*program.imported, *definitions_of(program)):
+            self._by_name.setdefault(definition.name.text, []).append(definition)
+
+    def reached(self, *statements: syntax.Statement) -> set[str]:
+        """The names of those that the statements mention, directly or not."""
+        found: set[str] = set()
+        queue = list(statements)
+        for statement in queue:
+            new = ({name.text for name in names_in(statement)} & self._by_name.keys()) - found
+            found |= new
+            queue += [definition for name in new for definition in self._by_name[name]]
+        return found
+
+    def outline(self, definition: syntax.Component | syntax.Fn) -> Outline:
+        """Of one of them with what it needs, and with one `use` if it is a component."""
+        needed = [entry for name in sorted(self.reached(definition)) for entry in self._by_name[name]]
+        use = syntax.Use(span=definition.name.span, name=definition.name, alias=None, overrides=())
+        uses = (use,) * isinstance(definition, syntax.Component)
+        return Outline(replace(self._program, statements=uses, imported=needed))
 
 
 def is_free(definition: Definition) -> bool:
