@@ -182,7 +182,9 @@ def _ensemble(source: Source, at: At) -> Ensemble:
     if isinstance(at, str | Path):
         from popdsl.data.points import read_points
 
-        at = read_points(inputs.model_path(at), model.parameters)[0]
+        if not (path := inputs.model_path(at)).is_file():
+            raise PopdslError(f"{at}: is neither a file of points nor one of posterior, prior, best, truth")
+        at = read_points(path, model.parameters)[0]
     assert at is not None
     return ensemble.of_points(model, at)
 

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from popdsl.report.labels import with_unit
+from popdsl.report.labels import RATE_UNIT, with_unit
 from popdsl.report.legends import DASHES, Style, add_legend, line_style
 from popdsl.report.style import COLUMN, INK, PAGE, Figure, add_note, styled
 
@@ -30,13 +30,11 @@ class Quantity:
     def placed(self, values: NDArray | float) -> NDArray:
         return np.asarray(np.log10(values) if self.is_logarithmic else values)
 
-    @property
-    def label(self) -> str:
-        if self.is_logarithmic:
-            return rf"$\log_{{10}}{self.symbol}$" + f"\n$[{self.unit}]$" * bool(self.unit)
-        return (
-            with_unit(self.symbol, self.unit) if len(self.unit) < 10 else f"${self.symbol}$\n$[{self.unit}]$"
-        )
+    def label(self, is_narrow: bool) -> str:
+        symbol = r"\log_{10}" * self.is_logarithmic + self.symbol
+        if self.unit == RATE_UNIT or (self.unit and is_narrow):
+            return f"${symbol}$\n$[{self.unit}]$"
+        return with_unit(symbol, self.unit)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -56,30 +54,34 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
     )
     count, is_corner = len(quantities), len(quantities) <= MOST_IN_CORNER
     # The layout is by hand, in inches: matplotlib's own takes seconds for this many panels.
-    columns = count if is_corner else 6
+    columns = count if is_corner else 6 if count <= 42 else 8
     width = PAGE if columns > 3 else COLUMN + 0.6 * (columns == 3)
-    left, gap = (0.82, 0.04) if is_corner else (0.15, 0.16)
+    is_narrow = is_corner and count > 7
+    room = 0.22 + 0.2 * any("\n" in each.label(is_narrow) for each in quantities)  # for the label of an axis
+    left, gap = (room + 0.42, 0.04) if is_corner and count > 1 else (0.15, 0.16)
     step = (width - left - 0.12 + gap) / columns
-    rise, lift = (step, gap) if is_corner else (1.12, 0.52)
-    legend = 0.05 + 0.18 * len(entries) * (not is_corner or count < 5)
-    height = 0.95 + (count if is_corner else math.ceil(count / columns)) * rise - lift + legend + 0.05
+    is_slanted, (small, large) = is_corner and step < 0.9, (8, 10) if step > 0.9 else (6.5, 8.5)
+    below = 0.27 if is_slanted else 0.17  # for the labels of the ticks
+    rise, lift = (min(step, 2), gap) if is_corner else (0.56 + below + room, below + room)
+    legend = 0.1 + 0.18 * len(entries) * (not is_corner or count < 5)
+    height = (
+        legend
+        + (count if is_corner else math.ceil(count / columns)) * rise
+        - lift
+        + below
+        + room
+        + (0.25 if width == PAGE else 0.4)
+    )
     figure = Figure(figsize=(width, height))
 
     def panel(row: int, column: int, x: Quantity, is_labelled: bool) -> Axes:
-        bottom = height - legend - 0.05 - (row + 1) * rise + lift
-        box = np.array([left + column * step, bottom, step - gap, rise - lift]) / [
-            width,
-            height,
-            width,
-            height,
-        ]
-        axes = figure.add_axes(tuple(box), xlim=x.limits, xticks=_ticks(x))
-        axes.tick_params(labelbottom=is_labelled, labelleft=False, labelsize=8 if step > 0.7 else 6.5)
+        box = left + column * step, height - legend - (row + 1) * rise + lift, step - gap, rise - lift
+        axes = figure.add_axes(tuple(np.divide(box, [width, height] * 2)), xlim=x.limits, xticks=_ticks(x))
+        axes.tick_params(labelbottom=is_labelled, labelleft=False, labelsize=small, pad=2)
+        axes.tick_params("x", labelrotation=45 * is_slanted)
         if is_labelled:
-            axes.set_xlabel(x.label, size=10 if step > 0.7 else 8, labelpad=2)
-            if is_corner:
-                axes.tick_params("x", labelrotation=45 * (step < 0.9), pad=2)
-                axes.xaxis.set_label_coords(0.5, -0.28 / (rise - lift))
+            axes.set_xlabel(x.label(is_narrow), size=large, linespacing=1.3)
+            axes.xaxis.set_label_coords(0.5, -below / (rise - lift))
         if x.truth is not None:
             axes.axvline(float(x.placed(x.truth)), **_TRUTH_STYLE)
         return axes
@@ -93,8 +95,8 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
             axes.set(ylim=y.limits, yticks=_ticks(y))
             if column == 0:
                 axes.tick_params(labelleft=True)
-                axes.set_ylabel(y.label, size=10 if step > 0.7 else 8)
-                axes.yaxis.set_label_coords(-0.34 / (step - gap), 0.5)
+                axes.set_ylabel(y.label(is_narrow), size=large, linespacing=1.3)
+                axes.yaxis.set_label_coords(-0.32 / (step - gap), 0.5)
     add_legend(figure, entries, loc="upper right", ncols=1, borderaxespad=0.3)
     contours = f"Contours hold {LEVELS[1]:.0%} and {LEVELS[0]:.0%} of the draws"
     add_note(figure, [*notes, contours * (is_corner and count > 1)])
@@ -153,12 +155,26 @@ def _smoothed(columns: list[NDArray], bins: int) -> tuple[list[NDArray], NDArray
     a density that a prior cuts off keeps its height there."""
     spans = np.array([_span(values) for values in columns])
     places = (np.array(columns) - spans[:, :1]) / np.diff(spans) * bins
-    counts, _ = np.histogramdd(places.T, bins, [(0, bins)] * len(columns))
-    spread = np.minimum(places.std(1), np.subtract(*np.quantile(places, [0.75, 0.25], axis=1)) / 1.35)
-    distinct = len(np.unique(columns[0]))
-    heights = gaussian_filter(counts, np.maximum(1.1 * spread * distinct ** (-1 / (4 + len(columns))), 1))
-    grid = [np.linspace(low, high, bins) for low, high in spans]
-    return grid, heights, map_coordinates(heights, places * (bins - 1) / bins, order=1)
+    scale = 1.2 * len(np.unique(places.sum(0))) ** (-1 / (4 + len(columns)))
+    widest = np.maximum(scale * places.std(1), 1)
+    narrowest = np.clip(scale * np.subtract(*np.quantile(places, [0.75, 0.25], axis=1)) / 1.35, 1, widest)
+
+    def blurred(group: NDArray, factor: float) -> NDArray:
+        counts, _ = np.histogramdd(group.T, bins, [(0, bins)] * len(group))
+        return gaussian_filter(
+            counts, np.minimum(factor * narrowest, widest * np.clip(widest / narrowest, 1.3, 3))
+        )
+
+    def at_draws(heights: NDArray) -> NDArray:
+        return map_coordinates(heights, places * (bins - 1) / bins, order=1)
+
+    # The kernel widens where draws are sparse, as in the long tail of a channel that can switch off.
+    pilot = at_draws(blurred(places, 1)) + 1e-9
+    doublings = np.clip(np.round(np.log2(np.median(pilot) / pilot)), 0, 5)
+    heights = np.sum(
+        [blurred(places[:, doublings == each], 2**each) for each in np.unique(doublings)], axis=0
+    )
+    return [np.linspace(low, high, bins) for low, high in spans], heights, at_draws(heights)
 
 
 def _ticks(x: Quantity) -> NDArray:

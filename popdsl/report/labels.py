@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from popdsl.algebra.build import alternatives, factors, negate, terms
+from popdsl.algebra.build import alternatives, factors, mul, negate, terms
 from popdsl.algebra.distributions import Choice, Distribution, Mixture, expressions
 from popdsl.algebra.families import LogNormal, PowerLaw
 from popdsl.algebra.graph import Node, topological
@@ -48,12 +48,14 @@ def rate_label(name: str, given: Iterable[str], is_relative: bool) -> str:
 def parameter_units(model: Model) -> Mapping[str, str]:
     """The language has no units, but a channel's rate is a rate, and what stands beside a mass is a mass."""
     masses = [node for channel in model.channels for node in _masses(channel.factors)]
-    rates = [channel.rate for channel in model.channels if channel.rate is not None]
+    # A rate comes with the check that it is not negative.
+    products = (factors(channel.rate) for channel in model.channels if channel.rate is not None)
+    rates = [mul(*(part for part in parts if part.op != "ensure")) for parts in products]
     return {
         node.value: unit
         for nodes, unit in ((masses, MASS_UNIT), (rates, RATE_UNIT))
         for node in nodes
-        if node.op == "symbol"
+        if node.op == "symbol" and node not in (M1, M2)
     }
 
 

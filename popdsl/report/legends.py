@@ -38,9 +38,13 @@ def provenance(ensembles: Iterable[Ensemble]) -> list[str]:
     """For `add_note`. Mock data and fits that did not converge come first, so they are never cut off."""
     listed = list(ensembles)
     data = sorted((each.data for each in listed if each.data), key=lambda record: not record.mock)
+    stalled = dict.fromkeys(each.model.title for each in listed if not each.converged)
+    notes = [data_note(record.name[:30], record.mock) for record in data]
+    stalled = dict.fromkeys(each.model.title for each in listed if not each.converged)
     origins = {each.origin for each in listed}
     return [
-        *(f"NOT CONVERGED: {each.model.title[:30]}" for each in listed if not each.converged),
-        *(data_note(record.name, record.mock) for record in data),
+        *notes[:1],
+        f"NOT CONVERGED: {', '.join(stalled)[:60]}" * bool(stalled),
+        *notes[1:],
         _ORIGINS[origins.pop()] if len(origins) == 1 else "",
     ]

@@ -33,7 +33,7 @@ def population(
     columns = count if count < 4 else 2 if count == 4 else 3
     rows = math.ceil(count / columns)
     figure = new_figure(COLUMN if count == 1 else PAGE, 0.6 + rows * (2.3 if columns < 3 else 1.85))
-    styles = _channel_styles(leading)
+    styles, has_rates = _channel_styles(leading), False
     overlays = {
         label: line_style(len(styles) - 1 + index) | {"linestyle": DASHES[1 + index % 3]}
         for index, (label, _) in enumerate(others)
@@ -44,7 +44,7 @@ def population(
         # Rates that are relative cannot share an axis with rates that are not.
         is_rate = name in (*MASSES, "z") and len(set(map(rate_name, row))) == 1
         kind = quantity or ("rate" if is_rate else "density")
-        bands = _bands(row, kind)
+        bands, has_rates = _bands(row, kind), has_rates or kind == "rate"
         for band, style in zip(bands[1:], overlays.values(), strict=True):
             _draw(axes, band.sel(channel=TOTAL), style, 3)
         _draw_channels(axes, bands[0], styles, is_filled=kind == "density")
@@ -52,7 +52,10 @@ def population(
         axes.set(xlabel=variable_label(name), ylabel=_label(row, kind))
     channels = {name: style for name, style in styles.items() if name != TOTAL}
     add_legend(figure, {title: _TOTAL_STYLE, **channels, **overlays})
-    add_note(figure, [*notes, *_conditions([each for row in predictions.values() for each in row])])
+    dotted = "Dotted lines bound a channel's rate" * (
+        has_rates and bool(channels) and leading[0].sizes["draw"] > 1
+    )
+    add_note(figure, [*notes, *_conditions([each for row in predictions.values() for each in row]), dotted])
     return figure
 
 
@@ -218,10 +221,9 @@ def _frame(axes: Axes, name: str, bands: Sequence[xr.DataArray], headroom: float
             MaxNLocator(3 if headroom > 1.2 else 5, steps=[1, 2, 5, 10], prune="upper")
         )
         return
-    least = min(
-        float(band.sel(statistic="median").where(lambda v: v > 0).min().fillna(top)) for band in bands
-    )
-    floor = max(top / 10**_DECADES, least / 4) if name == "z" else top / 10**_DECADES
+    lows = [band.sel(statistic="median") for band in bands] + [band.isel(channel=0) for band in bands]
+    least = min(float(curve.where(curve > 0).min().fillna(top)) for curve in lows)
+    floor = max(top / 10**_DECADES, least / 1.5) if name == "z" else top / 10**_DECADES
     axes.set(yscale="log", ylim=(floor, top * headroom**8))
     axes.yaxis.set_minor_formatter(NullFormatter())
     seen = np.concatenate([curve[name][curve > floor] for curve in leading])

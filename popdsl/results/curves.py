@@ -37,7 +37,8 @@ def densities(
 
     def total(weight: NDArray, factor: NDArray) -> NDArray:
         if np.isnan(sums := _contracted(weight, factor)).any():
-            sums = _contracted(weight, np.where(weight == 0, 0, factor))
+            # Where there are no binaries, the model need not make sense.
+            sums = _contracted(np.where(factor == 0, 0, weight), np.where(weight == 0, 0, factor))
         return sums
 
     return _each_channel(channels, columns, grid, (count, 1), effort, size, total)

@@ -7,13 +7,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from popdsl.algebra.build import mul, symbol
+from popdsl.compiler.draws import quantile
 from popdsl.errors import PopdslError
+from popdsl.language.diagnostics import error
 from popdsl.language.model import Model
+from popdsl.results.integration import Numeric
 from popdsl.results.record import DataRecord
 from popdsl.results.result import Result
 
 Origin = Literal["posterior", "prior", "best", "truth", "given"]
-_PRIOR_DRAWS = 20_000
+_PRIOR_DRAWS, _MOST_BATCHES = 20_000, 100
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,29 @@ class Ensemble:
         return replace(self, parameters=parameters, rows=self.rows[kept])
 
 
-def of_prior(model: Model, count: int = _PRIOR_DRAWS) -> Ensemble:
-    import jax
-
-    from popdsl.likelihood.prior import Prior
-
+def of_prior(model: Model) -> Ensemble:
+    """In NumPy, because compiling a long chain of priors takes far longer than drawing from it."""
     if not model.parameters:
         return of_points(model, {})
-    prior, random = Prior(model, []), np.random.default_rng(0)
-    prior.log_allowed_share(random)  # refuses requirements that next to nothing meets
-    return of_points(model, jax.jit(prior.parameters)(prior.allowed_draws(count, random)), "prior")
+    random, share = np.random.default_rng(0), symbol("a share", (0, 1))
+    quantiles = {prior.name: quantile(prior.distribution, prior.symbol, share) for prior in model.priors}
+    allowed = mul(*(condition for condition, _ in model.requirements))
+    kept = np.zeros((len(quantiles), 0))
+    for _ in range(_MOST_BATCHES):
+        draws: dict[str, NDArray] = {}
+        for name, node in quantiles.items():
+            shares = (random.permutation(_PRIOR_DRAWS) + random.random(_PRIOR_DRAWS)) / _PRIOR_DRAWS
+            (draws[name],) = Numeric().values([node], draws | {share.value: shares})
+        holds = np.broadcast_to(Numeric().values([allowed], draws)[0] != 0, _PRIOR_DRAWS)
+        kept = np.concatenate([kept, np.array(list(draws.values()))[:, holds]], axis=1)
+        if kept.shape[1] >= _PRIOR_DRAWS / 10:
+            return of_points(model, dict(zip(quantiles, kept, strict=True)), "prior")
+    message = (
+        f"only {kept.shape[1]} of {_MOST_BATCHES * _PRIOR_DRAWS:,} draws from the prior meet the requirements"
+    )
+    raise error(
+        model.requirements[0][1], message, "narrow the priors, or let one prior depend on another parameter"
+    )
 
 
 def of_points(model: Model, points: Mapping[str, ArrayLike], origin: Origin = "given") -> Ensemble:

@@ -178,18 +178,15 @@ class Numeric(Operations):
     def op_cells(self, node: Node, *places: NDArray) -> NDArray:
         """Nodes and weights along the last axis but one, for an integrand that has a step at each of the first few
         `places`. Those vary along the last axis, and the same nodes serve all of it. The rest are its other edges."""
-        shape = np.broadcast_shapes(*map(np.shape, places))[:-2]
-        steps = [np.broadcast_to(place, (*shape, 1, place.shape[-1])) for place in places[: node.value]]
         edges = _ranked(*places[node.value :])
         graded = _place(edges[..., :-1, None], edges[..., 1:, None], _CELL_ENDS)[0]
-        fixed = [
-            np.broadcast_to(part, (*shape, 1, part.shape[-1]))
-            for part in map(_flat, (edges[..., None], graded))
-        ]
-        low, high = (
-            np.where(np.isinf(end), graded.max(), end) for end in (fixed[0][..., :1], fixed[0][..., -1:])
-        )
-        ends = _distinct(np.clip(np.concatenate([*steps, *fixed], axis=-1), low, high), high)
+        shape = np.broadcast_shapes(*map(np.shape, places))[:2]
+        parts = [*places[: node.value], edges, graded]
+        flat = [np.broadcast_to(part, (*shape, *part.shape[2:])).reshape(*shape, -1) for part in parts]
+        low, high = (np.broadcast_to(edges[..., 0, side], (*shape, 1)) for side in (0, -1))
+        ends = np.clip(np.concatenate(flat, axis=-1), low, high)
+        ends[np.isinf(ends)] = np.nan
+        ends = _distinct(ends, np.fmax.reduce(ends, axis=-1, keepdims=True))
         widths = np.diff(ends)[..., None]
         nodes = np.stack(np.broadcast_arrays(ends[..., :-1, None] + widths * _GAUSS, widths / 2))
         return nodes.reshape(2, *shape, -1, 1)
@@ -230,11 +227,6 @@ def _masses(f: Callable[[NDArray], NDArray], ends: NDArray) -> NDArray:
     start, end = ends[..., :-1, None], ends[..., 1:, None]
     x, slope = _place(start, end, _T)
     return np.where((x > start) & (x < end), f(x) * (slope * _WEIGHTS), 0)
-
-
-def _flat(values: NDArray) -> NDArray:
-    """The last three axes as one."""
-    return values.reshape(*values.shape[:-3], -1)
 
 
 def _ranked(low: NDArray, high: NDArray, *inner: NDArray) -> NDArray:

@@ -20,6 +20,7 @@ from popdsl.algebra.build import (
     less_equal,
     maximum,
     mul,
+    negate,
     power,
     reciprocal,
     substitute,
@@ -66,7 +67,7 @@ class Term:
     """What one combination of mix arms adds: the mean over the draws of `weight * factor`, summed over the nodes."""
 
     weight: Node
-    factor: Node  # the part that depends on the asked variable, or else the value of the drawn expression
+    factor: Node  # the densities that the draws have not taken in, or else the value of the drawn expression
     draws: int  # how many variables are drawn along the second axis
 
 
@@ -108,7 +109,10 @@ def _planned(expression: Node) -> Node:
 
 
 def _integral(integrand: Node, x: Node, low: Node, high: Node) -> Node:
-    """If the other variables factor out and only move the upper limit, the pieces below that are shared."""
+    """If the other variables factor out and move only one limit, the pieces short of it are shared."""
+    if variables_of(low) and not variables_of(high):
+        mirrored = symbol(f"mirrored {x.value}", (-x.high, -x.low))
+        return _integral(substitute(integrand, {x: negate(mirrored)}), mirrored, negate(high), negate(low))
     pairs = separate(integrand, x) if variables_of(high) and not variables_of(low) else None
     op = "running" if pairs else "integral"
     parts = pairs or [(ONE, integrand)]
@@ -216,9 +220,10 @@ class _Integral:
                     weight, draws = mul(weight, slope), draws + 1
 
             weights.append(mul(unequal(weight, 0), weight))
-        parts = [*weights, *(substitute(part, self.drawn) for part in left)]
-        factor = mul(substitute(value, self.drawn), *(part for part in parts if self.asked in part.free))
-        return Term(mul(*(part for part in parts if self.asked not in part.free)), factor, draws)
+        rest = [substitute(part, self.drawn) for part in left]
+        if expression is None:
+            return Term(mul(*weights), mul(*rest), draws)
+        return Term(mul(*weights, *rest), substitute(value, self.drawn), draws)
 
     def _needed(self, wanted: frozenset[str]) -> tuple[list[tuple[Density, Node]], list[Node]]:
         """The variables that something depends on, with their densities, and all the other factors."""
