@@ -5,7 +5,6 @@ calibration.py seeds [MODEL]       the scatter of ln Z over 20 seeds must match 
 """
 
 import sys
-import tempfile
 
 import jax
 import numpy as np
@@ -88,7 +87,4 @@ def seeds(name="hbh_pbh"):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as cache:
-        jax.config.update("jax_compilation_cache_dir", cache)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        sys.exit(not {"pp": pp, "seeds": seeds}[sys.argv[1]](*sys.argv[2:]))
+    sys.exit(not {"pp": pp, "seeds": seeds}[sys.argv[1]](*sys.argv[2:]))
