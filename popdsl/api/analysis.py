@@ -39,7 +39,7 @@ __all__ = [
 type Fitted = Result | str | Path
 type Data = Catalog | str | Path | None
 
-_SHOWN_MASSES = (10, 20, 30, 45, 60, 80)
+_HELD = {"m1": (10, 20, 30, 45, 60, 80), "q": (0.25, 0.4, 0.55, 0.7, 0.85, 1)}
 
 
 def compare(
@@ -55,7 +55,7 @@ def compare(
     records: dict[str, Record] = {}
 
     def add(source: Fitted, record: Record) -> str:
-        stem = str(source) if isinstance(source, str | Path) else record.title
+        stem = _name(source)
         names = chain([stem], (f"{stem} ({number})" for number in count(2)))
         return next(name for name in names if records.setdefault(name, record) == record)
 
@@ -143,7 +143,7 @@ def export(
     """Write the LVK's popsummary format, the draws as CSV, or the parameters as a LaTeX table."""
     if not (popsummary or csv or latex):
         raise PopdslError("say what to write: --popsummary FILE, --csv FILE or --latex FILE")
-    check_outputs([popsummary, csv, latex], overwrite)
+    check_outputs(result, [popsummary, csv, latex], overwrite)
     fitted = _with_draws(result)
     from popdsl.results import parameter_table
 
@@ -167,8 +167,8 @@ def write_report(
     overwrite: bool = False,
 ) -> None:
     """One self-contained HTML page with the verdict, the model, the parameters, the plots and the checks."""
-    check_outputs([path], overwrite)
-    fitted = _opened(result)
+    check_outputs(result, [path], overwrite)
+    fitted = _whole(result)
     model, catalog = model_of(fitted), _catalog_if_at_hand(fitted, data, max_samples, "checks and events")
     from popdsl.report.page import report
 
@@ -188,13 +188,24 @@ def _figures(result: Result, model: Model, catalog: Catalog | None) -> Iterator[
         f"The population under the {origin}, with 90% bands.",
         lambda: predictions.plot_population(source),
     )
-    yield (
-        "plots",
-        f"The primary's spin at several masses, under the {origin}.",
-        lambda: predictions.plot_conditional(source, given={"m1": _SHOWN_MASSES}),
-    )
+    if mass := _mass_behind_spins(model):
+        spin = "chi_eff" if any(channel.effective_spins for channel in model.channels) else "chi1"
+        caption = f"How the spin changes with {mass}, under the {origin}."
+        yield "plots", caption, lambda: predictions.plot_conditional(source, spin, {mass: _HELD[mass]})
     if catalog:
         yield "plots", "The events, each under its own prior.", lambda: predictions.plot_catalog(catalog)
+
+
+def _mass_behind_spins(model: Model) -> str | None:
+    """With several channels, the spins can follow the masses through the channels' shares alone."""
+    from popdsl.language.model import densities
+
+    masses = {"m1", "m2", "q"}
+    spins = [
+        one for channel in model.channels for one in densities(channel.factors) if one.name not in masses
+    ]
+    behind = {name for one in spins for name in one.mentions & masses}
+    return "q" if behind == {"q"} else "m1" if behind or len(model.channels) > 1 else None
 
 
 def event_named(name: str, names: Sequence[str]) -> str:
@@ -208,12 +219,13 @@ def event_named(name: str, names: Sequence[str]) -> str:
     return matches[0]
 
 
-def check_outputs(paths: Iterable[str | Path | None], overwrite: bool) -> None:
-    given = [Path(path) for path in paths if path]
-    for number, path in enumerate(given):
+def check_outputs(result: Fitted, paths: Iterable[str | Path | None], overwrite: bool) -> None:
+    taken = {Path(result).resolve(): "is the result itself"} if isinstance(result, str | Path) else {}
+    for path in map(Path, filter(None, paths)):
+        if fault := taken.get(path.resolve()):
+            raise PopdslError(f"{path}: {fault}; choose another name")
         check_output(path, overwrite)
-        if path.resolve() in map(Path.resolve, given[:number]):
-            raise PopdslError(f"{path}: is named for two outputs")
+        taken[path.resolve()] = "is named for two outputs"
 
 
 def _write(path: str | Path, text: str) -> None:
@@ -242,13 +254,25 @@ def _reweighted(result: Result, data: Data, max_samples: int | None, draws: int 
 
 
 def _with_draws(source: Fitted) -> Result:
-    result = _opened(source)
-    name, reasons = source if isinstance(source, str | Path) else result.record.title, result.record.reasons
+    result = _whole(source)
+    name, reasons = _name(source), "; ".join(result.record.reasons)
     if result.record.status == "undetermined":
-        raise PopdslError(f"{name}: is undetermined, so it has no posterior: {'; '.join(reasons)}")
+        raise PopdslError(f"{name}: is undetermined, so it has no posterior: {reasons}")
     if not result.converged:
-        warnings.warn(f"{name}: is NOT CONVERGED: {'; '.join(reasons)}", PopdslWarning, stacklevel=3)
+        warnings.warn(f"{name}: is NOT CONVERGED: {reasons}", PopdslWarning, stacklevel=3)
     return result
+
+
+def _whole(source: Fitted) -> Result:
+    result = _opened(source)
+    held = result.tree.children["sample_stats"].data_vars if "sample_stats" in result.tree else {}
+    if result.record.status != "undetermined" and not {"total_log_likelihood", "variance"} <= set(held):
+        raise PopdslError(f"{_name(source)}: is damaged: it lacks the likelihood of its draws")
+    return result
+
+
+def _name(source: Fitted) -> str:
+    return str(source) if isinstance(source, str | Path) else source.record.title
 
 
 def _opened(result: Fitted) -> Result:

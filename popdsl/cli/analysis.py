@@ -68,7 +68,7 @@ def events(
 ) -> None:
     """Show each event's population-informed posterior, its channel, and what the fit would be without it."""
     form = _form(json=as_json, csv=as_csv)
-    _check_outputs([plot, plot_influence], output, overwrite)
+    _check_outputs(file, [plot, plot_influence], output, overwrite)
     from popdsl.results import analysis_text as text
 
     name = event and analysis.event_named(event, list(inputs.open_result(file).record.data.lost))
@@ -93,7 +93,7 @@ def ppc(
 ) -> None:
     """Posterior predictive checks: set the observed events against those that the fit would detect."""
     form = _form(json=as_json, csv=as_csv)
-    _check_outputs([plot], output, overwrite)
+    _check_outputs(file, [plot], output, overwrite)
     from popdsl.results import analysis_text as text
 
     table = analysis.ppc(file, data, max_samples=max_samples, draws=draws)
@@ -142,8 +142,8 @@ def _print(form: str, text: str, flat: "xr.Dataset", key: str) -> None:
     out.print(printable({"text": text, "csv": as_csv(flat), "json": as_json(flat, key)}[form]), end="")
 
 
-def _check_outputs(figures: list[Path | None], arrays: Path | None, overwrite: bool) -> None:
-    analysis.check_outputs([*figures, arrays], overwrite)
+def _check_outputs(file: Path, figures: list[Path | None], arrays: Path | None, overwrite: bool) -> None:
+    analysis.check_outputs(file, [*figures, arrays], overwrite)
     for path in filter(None, figures):
         from popdsl.report.style import check_format
 

@@ -111,11 +111,11 @@ def _checks_and_events(page: _Page, weighed: Reweighted) -> dict[str, Any]:
         "Each event on its own and population-informed, in order of primary mass.",
         lambda: event_plots.plot_events(table),
     )
-    page.draw(
-        "events",
-        "The events that move a parameter most. Red means that the parameter is higher with the event than without.",
-        lambda: event_plots.plot_influence(table),
-    )
+    if table.sizes["parameter"]:
+        caption = (
+            "The events that move a parameter most. Red means that it is higher with the event than without."
+        )
+        page.draw("events", caption, lambda: event_plots.plot_influence(table))
     return {
         "checks": notes,
         "event_notes": analysis_text.event_notes(table),

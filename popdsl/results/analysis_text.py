@@ -20,7 +20,7 @@ def flat_events(table: xr.Dataset) -> xr.Dataset:
         for row, key in enumerate(QUANTILES)
     }
     columns |= _split(table["channel_probability"], "p")
-    scalars = ("score", "log_evidence_without", "pareto_k", "unseen", "needs_refit")
+    scalars = ("n_eff", "score", "log_evidence_without", "pareto_k", "unseen", "needs_refit")
     columns |= {name: table[name].values for name in scalars} | _split(table["pull"], "pull")
     flat = {name: ("event", values) for name, values in columns.items()}
     return xr.Dataset(flat, {"event": table["event"]}, table.attrs)
@@ -34,7 +34,19 @@ def _split(values: xr.DataArray, prefix: str) -> dict[str, np.ndarray]:
 def event_rows(table: xr.Dataset) -> list[list[str]]:
     """A header, and each event in brief."""
     channels = list(table["channel"].values) if table.sizes["channel"] > 1 else []
-    rows = [["event", *_IN_BRIEF, *(f"P({name})" for name in channels), "score", "k", "pulls most", "by", ""]]
+    rows = [
+        [
+            "event",
+            *_IN_BRIEF,
+            "n_eff",
+            *(f"P({name})" for name in channels),
+            "score",
+            "k",
+            "pulls most",
+            "by",
+            "",
+        ]
+    ]
     for row in records(flat_events(table)):
         pulls = {str(name): row[f"pull_{name}"] or 0 for name in table["parameter"].values}
         pulled = max(pulls, key=lambda name: abs(pulls[name]), default=None)
@@ -42,6 +54,7 @@ def event_rows(table: xr.Dataset) -> list[list[str]]:
             [
                 row["event"],
                 *(format(row[f"{name}_q50"], form) for name, form in _IN_BRIEF.items()),
+                f"{row['n_eff'] or 0:.0f}",
                 *(f"{row[f'p_{name}']:.2f}" for name in channels),
                 *("-" if row[key] is None else f"{row[key]:.2f}" for key in ("score", "pareto_k")),
                 *((pulled, f"{pulls[pulled]:+.2f}") if pulled else ("-", "-")),
@@ -54,7 +67,8 @@ def event_rows(table: xr.Dataset) -> list[list[str]]:
 def event_notes(table: xr.Dataset) -> list[str]:
     flagged = table["event"].values[table["needs_refit"].values]
     return [
-        "Values are medians of the population-informed posteriors. The score is the held-out ln predictive density.",
+        "Values are medians of the population-informed posteriors, which rest on n_eff effective samples.",
+        "The score is the held-out ln predictive density, and k is the Pareto k of leaving the event out.",
         "A pull is how far the event moves a parameter's mean, in posterior standard deviations.",
         f"The scores of all events sum to {table.attrs['total_score']:.2f}.",
         f"REFIT: leaving out {listing(flagged)} cannot be judged by reweighting; use `popdsl fit R.nc --exclude NAME`."

@@ -12,6 +12,7 @@ def events(weighed: Reweighted) -> xr.Dataset:
     samples = ("event", "sample", "variable")
     table = leave_one_out(weighed).assign(
         channel_probability=(("event", "channel"), weighed.terms.shares[:, :-1].mean(0)),
+        n_eff=("event", np.median(1 / (weighed.terms.variances + 1 / weighed.points.totals.drawn), 0)[:-1]),
         informed=(samples, _informed(weighed)),
         original=(samples, _original(weighed)),
     )

@@ -52,4 +52,5 @@ def test_events(command, fitted, tmp_path):
 def test_ppc(command, fitted):
     checks = json.loads(command("ppc", *fitted, "--json").out)["checks"]
     assert [check["fails"] for check in checks] == [False] * 10
+    assert "is the result itself" in command("ppc", *fitted, "--out", "./fit.nc", "--overwrite").err
     assert "must end in" in command("ppc", *fitted, "--plot", "checks.doc").err

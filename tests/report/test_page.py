@@ -85,7 +85,7 @@ def test_the_page_is_whole_and_hostile_names_stay_text(tmp_path):
     assert f"# {HOSTILE}" in page.texts
     assert page.all("script", "src") == []
     assert {link[1:] for link in page.all("a", "href")} <= set(page.all("section", "id"))
-    assert len(page.all("img", "src")) >= 7
+    assert len(page.all("img", "src")) == 7
     for image in page.all("img", "src"):
         assert base64.b64decode(image.removeprefix("data:image/png;base64,")).startswith(b"\x89PNG")
     assert "Every predictive check passes" in page.text

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy.special import logsumexp, softmax
+from scipy.stats import poisson
 
 import popdsl
 from popdsl.data.cosmology import DEFAULT_COSMOLOGY
@@ -41,15 +42,27 @@ def weights(samples, alpha, top=95):
     return m1 ** (1 - alpha) * (1 - alpha) / (top ** (1 - alpha) - 5 ** (1 - alpha)) * ((m1 > 5) & (m1 < top))
 
 
+def variance_of(own, found):
+    events = sum((one**2).sum(1) / one.sum(1) ** 2 - 1 / one.shape[1] for one in own)
+    return events + len(own) ** 2 * ((found**2).sum(1) / found.sum(1) ** 2 - 1 / 2e6)
+
+
 def likelihood(events, injections, alpha, top=95):
-    """ln L, its variance, and ln of each event's density among the detected."""
+    """The scale-free ln L, its variance, and ln of each event's density among the detected."""
     own, found = [weights(one, alpha, top) for one in events], weights(injections, alpha, top)
     with np.errstate(all="ignore"):
-        means, xi = np.transpose([one.mean(1) for one in own]), found.sum(1) / 2e6
-        variance = sum((one**2).sum(1) / one.sum(1) ** 2 - 1 / one.shape[1] for one in own)
-        variance += len(events) ** 2 * ((found**2).sum(1) / found.sum(1) ** 2 - 1 / 2e6)
-        densities = np.log(means / xi[:, None])
-    return densities.sum(1), variance, densities
+        densities = np.log([one.mean(1) / (found.sum(1) / 2e6) for one in own]).T
+        return densities.sum(1), variance_of(own, found), densities
+
+
+def tree_of(draws, statistics, rows=slice(None)):
+    groups = {
+        group: xr.Dataset(
+            {name: (("chain", "draw"), one[rows].reshape(2, -1)) for name, one in values.items()}
+        )
+        for group, values in {"posterior": draws, "sample_stats": statistics}.items()
+    }
+    return xr.DataTree.from_dict(groups)
 
 
 def exact_result(text, events, injections, grid, guard=np.inf):
@@ -57,12 +70,6 @@ def exact_result(text, events, injections, grid, guard=np.inf):
     log_likelihood, variance, _ = likelihood(events, injections, **grid)
     log_likelihood[~(variance < guard)] = -np.inf
     rows = np.searchsorted(np.cumsum(softmax(log_likelihood)), (np.arange(1000) + 0.5) / 1000)
-
-    def group(values):
-        return xr.Dataset(
-            {name: (("chain", "draw"), one[rows].reshape(2, -1)) for name, one in values.items()}
-        )
-
     statistics = {"total_log_likelihood": log_likelihood, "variance": variance}
     catalog = catalog_of(events, injections)
     record = BASE.record.model_copy(
@@ -75,8 +82,7 @@ def exact_result(text, events, injections, grid, guard=np.inf):
             ),
         }
     )
-    tree = xr.DataTree.from_dict({"posterior": group(grid), "sample_stats": group(statistics)})
-    return Result(tree, record, text), catalog
+    return Result(tree_of(grid, statistics, rows), record, text), catalog
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +120,7 @@ def test_informed_posteriors_use_the_population_of_the_other_events(table):
         found = table.sel(variable="m1").isel(event=number)
         assert float(found.informed.mean()) == pytest.approx(np.average(m1, weights=shares), rel=0.007)
         assert float(found.original.mean()) == pytest.approx(m1.mean(), rel=1e-4)
+        assert float(found.n_eff) == pytest.approx(shares.sum() ** 2 / (shares**2).sum(), rel=0.03)
         assert found.informed.min() >= 5
 
 
@@ -195,6 +202,8 @@ def test_results_that_cannot_be_relied_on(scale_free):
     result, catalog = scale_free
     with pytest.raises(popdsl.PopdslError, match="undetermined"):
         popdsl.events(replace(result, record=result.record.model_copy(update={"status": "undetermined"})))
+    with pytest.raises(popdsl.PopdslError, match="damaged"):
+        popdsl.events(replace(result, tree=result.tree.drop_nodes("sample_stats")))
     with pytest.warns(popdsl.PopdslWarning, match="NOT CONVERGED"):
         popdsl.ppc(
             replace(result, record=result.record.model_copy(update={"status": "not converged"})), catalog
@@ -208,33 +217,40 @@ channel B {{ rate R ~ LogUniform(10, 1e5); m1 ~ PowerLaw(-1.1) in [5, top] }}
 """
 
 
-@pytest.fixture(scope="module")
-def fitted():
-    catalog = catalog_of(*data(MASSES[1::2]))
-    return popdsl.fit(popdsl.parse(CHANNELS), catalog, seed=0, ess=3000), catalog
-
-
-def test_channel_probabilities_and_the_count(fitted):
-    table, posterior = popdsl.events(*fitted), fitted[0].posterior.stack(row=("chain", "draw"))
-    for event, found in zip(data(MASSES[1::2])[0], table.channel_probability.sel(channel="A"), strict=True):
-        a = posterior["A.R"].values * weights(event, posterior["alpha"].values).mean(1)
-        assert found == pytest.approx(
-            np.mean(a / (a + posterior["B.R"].values * weights(event, 1.1).mean())), 1e-4
-        )
-    assert popdsl.ppc(*fitted).attrs["count_p_value"] > 0.5
+@pytest.mark.filterwarnings("error::popdsl.PopdslWarning")
+def test_channel_probabilities_and_the_count():
+    events, injections = data()
+    result, catalog = exact_result(CHANNELS, events, injections, {"alpha": ALPHAS})
+    draws = {"alpha": np.linspace(2, 3, 50), "A.R": np.linspace(5000, 6000, 50), "B.R": np.full(50, 900.0)}
+    a = [draws["A.R"][:, None] * weights(one, draws["alpha"]) for one in (*events, injections)]
+    both = [own + 900 * weights(one, 1.1) for own, one in zip(a, (*events, injections), strict=True)]
+    expected = 1.5 * both[-1].sum(1) / 2e6
+    statistics = {
+        "total_log_likelihood": sum(np.log(1.5 * one.mean(1)) for one in both[:-1]) - expected,
+        "variance": variance_of(both[:-1], both[-1]),
+        "n_expected": expected,
+    }
+    result = replace(result, tree=tree_of(draws, statistics))
+    exact = [np.mean(own.sum(1) / total.sum(1)) for own, total in zip(a[:-1], both[:-1], strict=True)]
+    np.testing.assert_allclose(popdsl.events(result, catalog).channel_probability[:, 0], exact, 1e-4)
+    tails = poisson.cdf(24, expected).mean(), poisson.sf(23, expected).mean()
+    assert popdsl.ppc(result, catalog).attrs["count_p_value"] == pytest.approx(2 * min(tails))
 
 
 @pytest.mark.slow
-def test_leaving_out_three_events_matches_real_refits(fitted):
-    table, catalog = popdsl.events(*fitted), fitted[1]
+def test_leaving_out_three_events_matches_real_refits():
+    catalog = catalog_of(*data(MASSES[1::2]))
+    whole = popdsl.fit(popdsl.parse(CHANNELS), catalog, seed=0, ess=3000)
+    table = popdsl.events(whole, catalog)
     for event in catalog.events[0], catalog.events[6], catalog.events[-1]:
         others = replace(catalog, events=tuple(one for one in catalog.events if one is not event))
-        refit, row = popdsl.fit(popdsl.parse(CHANNELS), others, seed=1, ess=3000), table.sel(event=event.name)
+        refit = popdsl.fit(popdsl.parse(CHANNELS), others, seed=1, ess=3000)
+        row = table.sel(event=event.name)
         assert not row.needs_refit
         assert float(row.log_evidence_without) == pytest.approx(refit.log_evidence, abs=0.06)
         expected = float(refit.tree["sample_stats"]["n_expected"].mean())
         assert float(row.score) == pytest.approx(
-            fitted[0].log_evidence - refit.log_evidence - np.log(expected), abs=0.06
+            whole.log_evidence - refit.log_evidence - np.log(expected), abs=0.06
         )
         for name, draws in refit.posterior.data_vars.items():
             found = row.sel(parameter=name)
