@@ -44,7 +44,10 @@ class Cases:
     def __init__(self, random):
         self.random = random
         paths = sorted(MODELS.rglob("*.pop"))
-        self.seeds = [popdsl.bundle(path) for path in paths] + [path.read_text() for path in paths]
+        bundles = [popdsl.bundle(path) for path in paths]
+        self.seeds = [re.sub(r"\s*#.*", "", text) for text in bundles] + [
+            (MODELS / "quickstart.pop").read_text()
+        ]
         self.rules = defaultdict(list)
         for rule in grammar().rules:
             self.rules[rule.origin.name].append([symbol.name for symbol in rule.expansion])
@@ -62,7 +65,7 @@ class Cases:
 
     def seed(self):
         """Short ones more often, since they are quicker."""
-        return self.random.choices(self.seeds, [1 / len(text) for text in self.seeds])[0]
+        return self.random.choices(self.seeds, [len(text) ** -2 for text in self.seeds])[0]
 
     def height(self, expansion):
         """The fewest levels in which it comes down to terminals."""

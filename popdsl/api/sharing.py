@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from popdsl.api import inputs
 from popdsl.errors import PopdslError
-from popdsl.files import written_atomically
+from popdsl.files import writing, written_atomically
 
 if TYPE_CHECKING:
     from popdsl.authoring.diff import Difference
@@ -91,10 +91,11 @@ def new(path: str | Path | None = None, overwrite: bool = False) -> str:
 
     text = TEMPLATE.read_text(encoding="utf-8")
     if path is not None:
-        if Path(path).is_dir():
-            raise PopdslError(f"{path}: is a folder; give the name of a file")
-        if Path(path).exists() and not overwrite:
-            raise PopdslError(f"{path}: exists already. Choose another name, or add --overwrite.")
+        with writing(Path(path)):
+            if Path(path).exists() and not Path(path).is_file():
+                raise PopdslError(f"{path}: is not an ordinary file; give the name of one")
+            if Path(path).exists() and not overwrite:
+                raise PopdslError(f"{path}: exists already. Choose another name, or add --overwrite.")
         with written_atomically(Path(path)) as scratch:
             scratch.write_text(text, encoding="utf-8")
     return text

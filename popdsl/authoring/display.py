@@ -10,7 +10,7 @@ from popdsl.authoring.outline import Outline, program_of
 from popdsl.language.lexer import PopLexer
 from popdsl.language.model import Model
 
-_LEFT = 'style="text-align: left; vertical-align: top"'
+_LEFT = 'style="text-align: left; vertical-align: top; padding-right: 1em"'
 
 
 def model_html(model: Model) -> str:

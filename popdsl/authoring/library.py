@@ -58,7 +58,7 @@ def contents() -> str:
 
 
 def _gist(component: syntax.Component) -> str:
-    texts = (entry.span.text for entry in component.body if not isinstance(entry, syntax.Param))
+    texts = (entry.span.code for entry in component.body if not isinstance(entry, syntax.Param))
     return textwrap.shorten("; ".join(texts), _WIDTH - 30, placeholder=" ...")
 
 

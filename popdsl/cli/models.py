@@ -29,7 +29,8 @@ def check(
     ] = None,
 ) -> None:
     """Check models, say what each one is, and warn of what is probably a mistake."""
-    gc.disable()  # the command is over in a moment, and collecting would be a fifth of it
+    if data is None:
+        gc.disable()  # the command is over in a moment, and collecting would be a fifth of it
     failed = False
     for path in files:
         try:
