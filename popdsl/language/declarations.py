@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from popdsl.algebra.variables import INDEXED
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Diagnostic, ModelError, did_you_mean, error
+from popdsl.language.limits import MAX_WORD
 from popdsl.language.program import Program
 from popdsl.language.scope import Declared, DeclaredFunction, Scope
 from popdsl.language.translator import BUILT_IN, TooLarge, Translator
@@ -294,6 +295,8 @@ class Declarations:
         if name.text in BUILT_IN:
             raise error(name.span, f"`{name.text}` is already a {BUILT_IN[name.text]}", "choose another name")
         places = [(scope, name.text)] if scope.is_loop else scope.aliases(name.text)
+        if len(places[-1][1]) > MAX_WORD:
+            raise error(name.span, f"with its prefixes, a name may have at most {MAX_WORD} characters")
         for place, text in places:
             if first := place.names.get(text):
                 scope.names.setdefault(name.text, binding)

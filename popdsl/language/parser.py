@@ -11,7 +11,7 @@ from popdsl.files import GRAMMAR
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Diagnostic, Source, Span, error
 from popdsl.language.layout import with_statement_ends
-from popdsl.language.limits import MAX_NESTING, MAX_SYNTAX_ERRORS
+from popdsl.language.limits import MAX_NESTING, MAX_SYNTAX_ERRORS, MAX_WORD
 from popdsl.language.syntax_errors import explain, unclosed_brace
 
 
@@ -102,6 +102,8 @@ def _convert(source: Source, tree: Any, depth: int = 0) -> Any:
     if not isinstance(tree, Tree):
         return tree
     span = Span(source, 0, 0) if tree.meta.empty else Span(source, tree.meta.start_pos, tree.meta.end_pos)
+    if tree.data in ("name", "number") and span.end - span.start > MAX_WORD:
+        raise error(span, f"a {tree.data} may have at most {MAX_WORD} characters")
     if depth > MAX_NESTING:
         raise error(span, f"this is nested more than {MAX_NESTING} levels deep", "name its parts with `let`")
     return _node(tree.data, span, [_convert(source, child, depth + 1) for child in tree.children])

@@ -65,6 +65,11 @@ class Result:
 
     __repr__ = __str__
 
+    def _repr_html_(self) -> str:
+        from popdsl.results.html import result_html
+
+        return result_html(self)
+
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         if Path(path).exists() and not overwrite:
             raise PopdslError(f"{path}: exists already; choose another name, or allow overwriting")

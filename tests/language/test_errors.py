@@ -64,6 +64,8 @@ BAD = {
     M + "param c[4] ~ Normal(0, 1)\nevolution exp(§bspline(z, c, 1, 0))": "positive and finite",
     M + "chi1 ~ Density(pdf(§PowerLaw(2), chi1))": "must be finite",
     M + "chi1 ~ Density(pdf(Normal(0, 1) times chi1, §2 * chi1))": "plain variable",
+    M + "let §" + "a" * 201 + " = 1": "at most 200 characters",
+    M + "channel " + "A" * 150 + " { param §" + "a" * 50 + " = 1 }": "with its prefixes",
     "rate §clip": "already a built-in function",
     M + "cosmology §Planck15": "FlatLambdaCDM(H0, Om)",
     M + "param Om ~ Uniform(0, 2)\n§cosmology FlatLambdaCDM(70, Om)": "between 0 and 1",
