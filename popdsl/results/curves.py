@@ -17,9 +17,7 @@ from popdsl.results.smoothing import smooth_density
 
 Columns = Mapping[str, NDArray]  # the parameters and the given variables, with a value for each case
 
-_ARRAY_SIZE = (
-    250_000  # cases are taken together up to this size: NumPy's overhead is then small, and it is in cache
-)
+_ARRAY_SIZE = 250_000  # cases are taken together up to this size, which hides NumPy's overhead
 _CASE_SIZE = 100_000  # a case has fewer draws if its arrays would be larger than this, at the least effort
 _THREADS = min(8, os.cpu_count() or 1)
 _MOST_DRAWN, _FEWEST_DRAWS = 7, 16

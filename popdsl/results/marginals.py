@@ -8,40 +8,29 @@ split at every such step takes the place of that draw.
 Values have four axes: the points in parameter space, the draws, the nodes of the rule, and the grid.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import count, product
+from itertools import count
 
 from popdsl.algebra.build import (
     ONE,
-    add,
     divide,
-    less,
     less_equal,
-    maximum,
+    lift,
     mul,
-    negate,
+    partition,
     power,
-    reciprocal,
     substitute,
     subtract,
     symbol,
     unequal,
-    where,
 )
-from popdsl.algebra.closure import over, reopened
-from popdsl.algebra.density import normalised
+from popdsl.algebra.closure import over
+from popdsl.algebra.density import mixed
 from popdsl.algebra.distributions import (
-    Choice,
-    Distribution,
-    Mixture,
-    Shaped,
-    in_range,
     limits,
-    possible,
-    rewritten,
 )
-from popdsl.algebra.graph import Node, frontier, make, topological
+from popdsl.algebra.graph import Node, make
 from popdsl.algebra.variables import (
     DERIVED,
     EFFECTIVE_SPINS,
@@ -53,13 +42,11 @@ from popdsl.algebra.variables import (
     variables_of,
 )
 from popdsl.compiler.draws import quantile
-from popdsl.compiler.edges import edges, roots
 from popdsl.compiler.effective_spins import component_spins
-from popdsl.compiler.separation import separate
 from popdsl.language.model import Channel, Density, Pick, drawing_orders
+from popdsl.results.conditionals import corners, density, room, steps_of, uses
 
 MASSES = ("m1", "m2", "q")
-_COMPARISONS, _INTEGRALS = ("less", "less_equal"), ("integral", "running", "total", "pieces")
 
 
 @dataclass(frozen=True)
@@ -74,6 +61,10 @@ class Term:
 def share(index: int, is_inner: bool = False) -> Node:
     """The uniform numbers for one variable. Inner ones vary along the last axis too."""
     return symbol(f"{'inner ' * is_inner}share {index}", (0, 1))
+
+
+# The first variable's tails get more draws than their due, at less weight.
+_WARPED = mul(share(0), share(0), subtract(3, mul(2, share(0)))), mul(6, share(0), subtract(1, share(0)))
 
 
 def marginal(channel: Channel, given: Collection[str], asked: str | None = None) -> list[Term]:
@@ -92,81 +83,9 @@ def sampled(channel: Channel, given: Collection[str], name: str) -> list[Term]:
     return [_Integral(order, frozenset(given), None).term(value) for order in drawing_orders(channel.factors)]
 
 
-def density(step: Density) -> Node:
-    """As the compiler's, but without tables, which pay only over many more points."""
-    distribution = rewritten(step.distribution, _planned)
-    return normalised(distribution, step.symbol, lambda *parts: reciprocal(_integral(*parts)))
-
-
-def _planned(expression: Node) -> Node:
-    """Spells out the integrals of a joint density."""
-    planned = {}
-    for node in frontier([expression], lambda node: node.op == "total" and bool(variables_of(node))):
-        low, high, *captured = map(_planned, node.args)
-        x = symbol(f"integrated in {node.digest.hex()}", (low.low, high.high))
-        planned[node] = _integral(reopened(node.value[0], [x, *captured]), x, low, high)
-    return substitute(expression, planned)
-
-
-def _integral(integrand: Node, x: Node, low: Node, high: Node) -> Node:
-    """If the other variables factor out and move only one limit, the pieces short of it are shared."""
-    if variables_of(low) and not variables_of(high):
-        mirrored = symbol(f"mirrored {x.value}", (-x.high, -x.low))
-        return _integral(substitute(integrand, {x: negate(mirrored)}), mirrored, negate(high), negate(low))
-    pairs = separate(integrand, x) if variables_of(high) and not variables_of(low) else None
-    op = "running" if pairs else "integral"
-    parts = pairs or [(ONE, integrand)]
-    return add(
-        *(mul(outer, over(op, inner, x, [low, high, *_edges(inner, x, low, high)])) for outer, inner in parts)
-    )
-
-
-def steps_of(expression: Node, x: Node, low: Node, high: Node) -> Iterator[Node]:
-    """The values of `x` at which `expression` may jump."""
-    checks = {node for node in topological([expression]) if node.op == "ensure"}
-    for node in topological([expression], checks):
-        if node.op in _COMPARISONS:
-            yield from filter(_is_cheap, roots(subtract(*node.args), x, low, high, numeric=2))
-
-
-def _edges(expression: Node, x: Node, low: Node, high: Node) -> Iterator[Node]:
-    """As `edges`, but where an inner integral becomes 0 is found from its limits, and not by a search."""
-    yield from filter(_is_cheap, edges(expression, x, low, high))
-    for node in topological([expression]):
-        if node.op in _INTEGRALS:
-            corners = node.args[: len(node.args) + 1 - len(node.value[0].slots)]
-            for end, corner in product(corners[:2], corners):
-                yield from roots(subtract(end, corner), x, low, high, numeric=0)
-
-
-def _is_cheap(place: Node) -> bool:
-    return place.op != "root" or not _holds(place.value[0].result, *_INTEGRALS)
-
-
-def _holds(expression: Node, *operations: str) -> bool:
-    return any(node.op in operations for node in topological([expression]))
-
-
-def _room(distribution: Distribution, x: Node) -> Node:
-    """The integral of a density: 1, less what falls on an empty range."""
-    if isinstance(distribution, Choice):
-        return where(distribution.condition, _room(distribution.then, x), _room(distribution.otherwise, x))
-    base, (low, high) = distribution.base, limits(distribution, x)
-    if isinstance(base, Mixture) and distribution == Shaped(base):
-        rooms = [_room(arm, x) for arm in base.arms]
-        return rooms[0] if len(set(rooms)) == 1 else add(*map(mul, base.weights, rooms))
-    reached = possible(distribution, x)
-    # A smooth factor is 0 at single points, if anywhere.
-    tests = (node for node in topological([reached]) if node.op == "unequal")
-    reached = substitute(
-        reached, {test: ONE for test in tests if not _holds(test, *_COMPARISONS, "min", "max")}
-    )
-    if isinstance(base, Mixture) or reached is not in_range(distribution, x):
-        return less(0, over("pieces", reached, x, [low, high, *edges(reached, x, low, high)]))
-    return less(low, high)
-
-
 class _Integral:
+    """Over the variables of one drawing order that are not held."""
+
     def __init__(self, order: list[Density | Pick], held: frozenset[str], asked: str | None) -> None:
         self.order, self.held, self.asked = order, held, asked
         # Two of m1, m2 and q are the coordinates: those that are held, and then those that are drawn first.
@@ -179,59 +98,41 @@ class _Integral:
         is_ordered = less_equal(M2, M1) if "m2" in held and "m1" in coordinates else ONE
         self.jacobian = self._in_coordinates(mul(divide(area, M1 if "q" in masses else ONE), is_ordered))
         self.drawn: dict[Node, Node] = {}
+        self.draws = 0
 
     def term(self, expression: Node | None = None) -> Term:
         value = ONE if expression is None else self._in_coordinates(expression)
         free, left = self._needed(variables_of(value))
-        weights, draws, inner = [], 0, 0
+        weights, inner_shares = [], (share(index, is_inner=True) for index in count())
         for step, own in free:
-            x = step.symbol
-            known = self.held | {x.value, *(node.value for node in self.drawn)}
-            low, high = map(self._in_coordinates, limits(step.distribution, x))
-            follows_asked = (
-                self.asked in mul(own, *(self.drawn.get(VARIABLES[n], ONE) for n in variables_of(own))).free
-            )
-            settled = [part for part in left if x.value in part.free and variables_of(part) <= known]
-            evidence = [part for part in settled if follows_asked or self.asked not in part.free]
-            left = [part for part in left if part not in evidence]
-            corners = [
-                low,
-                high,
-                *dict.fromkeys(e for part in (own, *evidence) for e in _edges(part, x, low, high)),
-            ]
-            moving = self._moving_steps(left, x, low, high) if step is free[-1][0] and draws < 2 else []
-            if moving:
-                cells = substitute(make("cells", [*moving, *corners], len(moving)), self.drawn)
-                self.drawn[x], width = (make("part", [cells], index, (x.low, x.high)) for index in (0, 1))
-                weight = mul(width, substitute(mul(own, *evidence), self.drawn))
+            x, is_last = step.symbol, step is free[-1][0]
+            evidence, left = self._settled(x, own, left)
+            parts = [own, *evidence]
+            if is_last and self.draws < 2 and (steps := self._moving_steps(step, left)):
+                weight = self._by_rule(step, parts, steps)
             elif expression is not None and x.value not in MASSES:
-                weight, inner = (
-                    self._draw(step, own, evidence, corners, share(inner, is_inner=True)),
-                    inner + 1,
-                )
+                weight = self._draw(step, parts, next(inner_shares))
+            elif is_last and not any(x.value in part.free for part in (value, *left)):
+                weight = self._draw(step, parts, share(0))  # only its integral is used
             else:
-                u = share(draws)
-                # The first variable's tails get more draws than their due, at less weight.
-                warped, slope = (
-                    (mul(u, u, subtract(3, mul(2, u))), mul(6, u, subtract(1, u))) if not draws else (u, ONE)
-                )
-                weight = self._draw(step, own, evidence, corners, warped)
-                if step is not free[-1][0] or any(x.value in part.free for part in (value, *left)):
-                    weight, draws = mul(weight, slope), draws + 1
-
-            weights.append(mul(unequal(weight, 0), weight))
+                u, slope = _WARPED if self.draws == 0 else (share(self.draws), ONE)
+                weight = mul(self._draw(step, parts, u), slope)
+                self.draws += 1
+            weights.append(mul(unequal(weight, 0), weight))  # a draw from an empty range is NaN
         rest = [substitute(part, self.drawn) for part in left]
         if expression is None:
-            return Term(mul(*weights), mul(*rest), draws)
-        return Term(mul(*weights, *rest), substitute(value, self.drawn), draws)
+            return Term(mul(*weights), mul(*rest), self.draws)
+        return Term(mul(*weights, *rest), substitute(value, self.drawn), self.draws)
 
     def _needed(self, wanted: frozenset[str]) -> tuple[list[tuple[Density, Node]], list[Node]]:
         """The variables that something depends on, with their densities, and all the other factors."""
-        free, factors = [], [self.jacobian]
+        free: list[tuple[Density, Node]] = []
+        factors = [self.jacobian]
         for step in reversed(self.order):
             needed = wanted | variables_of(*factors, *(own for _, own in free))
             if isinstance(step, Pick):
-                factors.append(self._in_coordinates(maximum(step.mix.weights[step.arm], 0)))
+                arms = [lift(arm == step.arm) for arm in range(len(step.mix.arms))]
+                factors.append(self._in_coordinates(mixed(step.mix.weights, arms)))
                 continue
             name = self.secondary if step.name in FOLLOWS_FROM else step.name
             if name in self.held or VARIABLES[name] in self.rules:
@@ -239,22 +140,50 @@ class _Integral:
             elif name in needed:
                 free.append((step, self._in_coordinates(density(step))))
             else:
-                factors.append(self._in_coordinates(_room(step.distribution, step.symbol)))
+                factors.append(self._in_coordinates(room(step.distribution, step.symbol)))
         return free[::-1], factors
 
     def _in_coordinates(self, node: Node) -> Node:
         return substitute(node, self.rules)
 
-    def _moving_steps(self, factors: list[Node], x: Node, low: Node, high: Node) -> list[Node]:
-        places = (place for part in factors for place in steps_of(part, x, low, high))
+    def _settled(self, x: Node, own: Node, factors: list[Node]) -> tuple[list[Node], list[Node]]:
+        """The factors that the draw of `x` takes in, and the others. If it can, one draw serves the whole grid."""
+        known = self.held | {x.value, *(node.value for node in self.drawn)}
+        follows_asked = self.asked in substitute(own, self.drawn).free
+        return partition(
+            factors,
+            lambda part: (
+                x.value in part.free
+                and variables_of(part) <= known
+                and (follows_asked or self.asked not in part.free)
+            ),
+        )
+
+    def _limits(self, step: Density) -> tuple[Node, Node]:
+        low, high = map(self._in_coordinates, limits(step.distribution, step.symbol))
+        return low, high
+
+    def _edges(self, step: Density, parts: list[Node]) -> list[Node]:
+        ends = self._limits(step)
+        return [*ends, *dict.fromkeys(place for part in parts for place in corners(part, step.symbol, *ends))]
+
+    def _moving_steps(self, step: Density, factors: list[Node]) -> list[Node]:
+        places = (place for part in factors for place in steps_of(part, step.symbol, *self._limits(step)))
         return list(dict.fromkeys(place for place in places if self.asked in place.free))
 
-    def _draw(self, step: Density, own: Node, evidence: list[Node], corners: list[Node], u: Node) -> Node:
-        """Draws the step's variable, and returns the weight."""
+    def _by_rule(self, step: Density, parts: list[Node], steps: list[Node]) -> Node:
+        """Puts the step's variable on the nodes of a rule, and returns their weights."""
         x = step.symbol
-        value, weight = quantile(step.distribution, x, u), _room(step.distribution, x)
-        if evidence or _holds(value, "quantile"):
-            table = over("weighed", mul(own, *evidence), x, corners)
+        cells = substitute(make("cells", [*steps, *self._edges(step, parts)], len(steps)), self.drawn)
+        self.drawn[x], width = make("part", [cells], 0, (x.low, x.high)), make("part", [cells], 1)
+        return mul(width, substitute(mul(*parts), self.drawn))
+
+    def _draw(self, step: Density, parts: list[Node], u: Node) -> Node:
+        """Draws the step's variable from the product of `parts`, its own density first, and returns the integral."""
+        x = step.symbol
+        value, weight = quantile(step.distribution, x, u), room(step.distribution, x)
+        if len(parts) > 1 or uses(value, "quantile"):
+            table = over("weighed", mul(*parts), x, self._edges(step, parts))
             value, weight = make("inverse", [table, u], bounds=(x.low, x.high)), make("weight", [table])
         self.drawn[x] = substitute(self._in_coordinates(value), self.drawn)
         return substitute(self._in_coordinates(weight), self.drawn)

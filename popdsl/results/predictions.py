@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
 
 from popdsl.algebra.build import (
     ONE,
@@ -25,9 +24,11 @@ from popdsl.language.diagnostics import ModelError
 from popdsl.language.model import Channel, Model, densities
 from popdsl.language.probe import Probe
 from popdsl.results import curves
+from popdsl.results.conditionals import density, steps_of
 from popdsl.results.ensemble import Ensemble
 from popdsl.results.integration import Numeric
-from popdsl.results.marginals import MASSES, density, marginal, sampled, steps_of
+from popdsl.results.marginals import MASSES, marginal, sampled
+from popdsl.results.smoothing import band
 
 REDSHIFT = 0.2  # where the LVK quotes its rates, since they are measured best there
 TOTAL = "total"
@@ -35,14 +36,14 @@ STATISTICS = ("lower", "median", "upper", "mean")
 MAX_VALUES = 50_000_000
 _NAMES = (*VARIABLES, *INDEXED)
 _MAX_REDSHIFT = 2.0  # of the grid, if no data sets it
-_OFFSETS = ndtri((np.arange(25) + 0.5) / 25)
+
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(48)
 
 
 def predict(
     ensemble: Ensemble, variable: str, given: Mapping[str, ArrayLike], grid: ArrayLike | None, level: float
 ) -> xr.Dataset:
-    """See docs/predictions.md."""
+    """A curve for each point of the ensemble, each channel and each combination of the given values."""
     model = ensemble.model
     if not 0 < level < 1:
         raise PopdslError(f"the level of the band must be between 0 and 1, as in 0.9, but it is {level}")
@@ -76,7 +77,7 @@ def predict(
         {
             **{name: (("draw", *axes, variable), drawn) for name, drawn in found.items()},
             **{
-                f"{name}_band": (("statistic", *axes, variable), _band(drawn, level))
+                f"{name}_band": (("statistic", *axes, variable), band(drawn, level))
                 for name, drawn in found.items()
             },
             "share": (("draw", *axes), arranged(share)),
@@ -209,24 +210,6 @@ def _combined(model: Model, questions: list[_Question], grid: NDArray) -> tuple[
         mixed = np.where(share == 0, 0, share * density).sum(1, keepdims=True)
     rate, share = (np.concatenate([part.sum(1, keepdims=True), part], axis=1) for part in (rate, share))
     return np.concatenate([mixed, density], axis=1), rate, share[..., 0]
-
-
-def _band(values: NDArray, level: float) -> NDArray:
-    """Over the draws that are not NaN. A quantile is averaged over the ranks within its own Monte Carlo error, so
-    that it does not follow the kinks where single draws cross."""
-    ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(0, keepdims=True)
-
-    def quantile(share: float) -> NDArray:
-        place = share * np.maximum(counts - 1, 0)
-        low, high = (np.take_along_axis(ordered, end(place).astype(int), 0) for end in (np.floor, np.ceil))
-        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
-
-    rows = []
-    with np.errstate(all="ignore"):
-        for share in ((1 - level) / 2, 0.5, (1 + level) / 2):
-            error = min(math.sqrt(share * (1 - share) / len(values)), share / 4, (1 - share) / 4, 0.025)
-            rows.append(np.mean([quantile(share + error * offset) for offset in _OFFSETS], axis=0))
-        return np.concatenate([*rows, np.nansum(values, axis=0, keepdims=True) / counts])
 
 
 def _default_grid(ensemble: Ensemble, questions: list[_Question]) -> NDArray:

@@ -1,13 +1,16 @@
-"""Smooth densities from weighted draws."""
+"""Smooth densities and bands from draws."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct, idct
-from scipy.special import logit
+from scipy.special import logit, ndtri
 
 from popdsl.algebra.graph import Interval
 
 _BINS, _REACH = 2048, 10.0
+_OFFSETS = ndtri((np.arange(25) + 0.5) / 25)
 
 
 def smooth_density(
@@ -48,3 +51,23 @@ def smooth_density(
     stretch = np.nan_to_num(1 / (2 * _REACH * share * (1 - share)), posinf=0) if fades else 1
     slope = stretch * _BINS / (high - low)
     return np.array([np.interp(in_bins(grid), np.arange(_BINS), row) for row in heights]) * slope
+
+
+def band(values: NDArray, level: float) -> NDArray:
+    """The lower end, the median, the upper end and the mean over the first axis, without NaN.
+
+    A quantile is averaged over the ranks within its own Monte Carlo error, so
+    that it does not follow the kinks where single draws cross."""
+    ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(0, keepdims=True)
+
+    def quantile(share: float) -> NDArray:
+        place = share * np.maximum(counts - 1, 0)
+        low, high = (np.take_along_axis(ordered, end(place).astype(int), 0) for end in (np.floor, np.ceil))
+        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
+
+    rows = []
+    with np.errstate(all="ignore"):
+        for share in ((1 - level) / 2, 0.5, (1 + level) / 2):
+            error = min(math.sqrt(share * (1 - share) / len(values)), share / 4, (1 - share) / 4, 0.025)
+            rows.append(np.mean([quantile(share + error * offset) for offset in _OFFSETS], axis=0))
+        return np.concatenate([*rows, np.nansum(values, axis=0, keepdims=True) / counts])
