@@ -12,7 +12,17 @@ from jax import Array
 from jax.tree_util import Partial
 from numpy.typing import NDArray
 
-from popdsl.inference.problem import FOCUS, Evaluated, NoRoom, Problem, Report, Visits, joined, new_key
+from popdsl.inference.problem import (
+    FOCUS,
+    Evaluated,
+    NoRoom,
+    Problem,
+    Report,
+    Visits,
+    joined,
+    log_prior,
+    new_key,
+)
 from popdsl.inference.proposal import Proposal
 from popdsl.memo import remembered
 
@@ -50,7 +60,12 @@ class Nuts:
             fresh, _ = proposal.draw(4 * len(visits.x), self._random)
             tried = joined([tried, Evaluated(fresh, self.approximation(fresh))])
         proposal.train(draws, tried, self._random)
+        self._proposal = proposal
         return proposal
+
+    def fresh_ratios(self) -> NDArray:
+        fresh, log_density = self._proposal.draw(3 * _CHAINS * _DRAWS, self._random)
+        return self.approximation(fresh) + log_prior(fresh) - log_density
 
     def advance(self) -> Visits:
         x, log_density, depth = self._draw(_DRAWS)

@@ -14,6 +14,7 @@ from blackjax.smc import ess, resampling, solver
 from jax import Array
 from numpy.typing import NDArray
 
+from popdsl.inference.bridge import pooled_weights
 from popdsl.inference.moves import Move, StudentFit, jump, metropolis
 from popdsl.inference.problem import (
     FOCUS,
@@ -44,6 +45,7 @@ class Swarm:
         self._problem, self._random, self._report = problem, random, report
         self._beta, self._step = 0.0, 0.7
         self._tried: deque[Evaluated] = deque(maxlen=_MEMORY)
+        self._jumps: list[tuple[Evaluated, NDArray]] = []  # of this proposal, with ln(posterior / proposal)
 
     def relax(self, x: NDArray) -> None:
         """Lets draws from a nearby posterior drift toward this one."""
@@ -74,12 +76,33 @@ class Swarm:
         visited, self._proposal = self._wander(memory=0.35), Proposal(self.x, self._random)
         for _ in range(2):
             self._proposal.train(joined(visited), joined(self._tried), self._random)
-            visited += [self._round() for _ in range(5)]
+            self._jumps = []
+            visited += [self._round() for _ in range(4)]
+            self._rebalance()
+            visited.append(self._round())
         start, self._rounds = self.x, 0
         while self._rounds < 20 and (not self._rounds or _correlations(start, self.x).max() > 0.22):
             self._round()
             self._rounds += 1
+        self._rebalance()
         return self._proposal
+
+    def fresh_ratios(self) -> NDArray:
+        jumps, self._jumps = self._jumps, []
+        return np.concatenate([ratios for _, ratios in jumps])
+
+    def _rebalance(self) -> None:
+        """Draws the particles again, from themselves and all the places that they have tried to jump to.
+
+        Tempering can leave a mode with too few particles, and jumps alone take long to mend that.
+        """
+        pool = joined([Evaluated(self.x, self._log_likelihood), *(tried for tried, _ in self._jumps)])
+        ratios = self._log_likelihood + log_prior(self.x) - self._proposal.log_density(self.x)
+        running = np.cumsum(pooled_weights(ratios, self.fresh_ratios()))
+        kept = np.searchsorted(
+            running, (self._random.permutation(self._count) + self._random.random()) / self._count
+        )
+        self.x, self._log_likelihood = pool.x[kept], pool.log_likelihood[kept]
 
     def advance(self) -> Visits:
         for _ in range(self._rounds):
@@ -137,7 +160,9 @@ class Swarm:
 
     def _round(self) -> Evaluated:
         for _ in range(2):
-            self._accept(jump(self._proposal, self.x, self._random))
+            self._accept(move := jump(self._proposal, self.x, self._random))
+            tried = self._tried[-1]
+            self._jumps.append((tried, tried.log_likelihood + log_prior(tried.x) - move.log_reference_after))
         self._local_move()
         return Evaluated(self.x, self._log_likelihood)
 

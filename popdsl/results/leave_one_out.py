@@ -9,18 +9,17 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from popdsl.algebra.build import mul
 from popdsl.compiler.density import density
 from popdsl.compiler.execute import run_at
+from popdsl.inference.pareto import FEWEST_TO_SMOOTH, smoothed
 from popdsl.language.guards import STATISTICS, parse_guards
 from popdsl.results.reweighting import Reweighted, Terms
 
 MOST_K, MOST_UNSEEN = 0.7, 0.1
-_FEWEST_TO_SMOOTH = 50
 _FRINGE = 0.2  # the outer share of a parameter's draws, which is mirrored to look beyond them
 _PROBES = (0.05, 0.1, 0.15)
 
@@ -110,16 +109,10 @@ def _without(combine: np.ufunc, values: NDArray, neutral: float) -> NDArray:
 
 def _smoothed(log_ratios: NDArray) -> tuple[NDArray, NDArray]:
     """Each column, with its Pareto k. Repeats would spoil the fit of the tail, so the draws must be distinct."""
-    count, totals = len(log_ratios), logsumexp(log_ratios, 0)
-    smoothed, pareto_k = log_ratios.copy(), np.zeros(len(totals))
-    if 1 < count < _FEWEST_TO_SMOOTH:
-        return smoothed, pareto_k + np.inf
-    # Weights that hardly differ have no tail to fit.
-    for event in np.flatnonzero(log_ratios.max(0) > totals - np.log(count) + 1):
-        shares, pareto_k[event] = array_stats.psislw(-log_ratios[:, event])  # it negates its input
-        # It also normalises; the smallest ratio is never smoothed, and so gives the scale back.
-        smoothed[:, event] = shares - shares.min() + log_ratios[:, event].min()
-    return smoothed, pareto_k
+    if 1 < len(log_ratios) < FEWEST_TO_SMOOTH:
+        return log_ratios, np.full(log_ratios.shape[1], np.inf)
+    columns, pareto_k = zip(*map(smoothed, log_ratios.T), strict=True)
+    return np.transpose(columns), np.array(pareto_k)
 
 
 def _beyond_the_draws(
