@@ -45,6 +45,12 @@ HOSTILE = {
     "vectors": (MASSES + "".join(f"param c{n}[200] ~ RandomWalk(4, 1, 1)\n" for n in range(3000)), "1,000 free"),
     "parameters": (MASSES + f"param {', '.join(f'p{n}' for n in range(20_000))} ~ Uniform(0, 1)", "1,000 free"),
     "longest sum": (using("a+" * 90_000 + "a"), "50,000"),
+    "long name": (f"param {'x' * 50_000} = 1\n" + chain("", "param p{n} = 1", 3000), "200 characters"),
+    "long number": (using("1." + "0" * 100_000), "200 characters"),
+    "long prefixes": (
+        chain("component C0 { param p = 1 }", "component C{n} {{ use C{before} as " + "x" * 99 + " }}", 9) + "use C9",
+        "200 characters",
+    ),
     "imports": ('import "link0.pop"\n' + MASSES, "at most 64 files"),
     "doubling names": (chain("let x0 = a", "let x{n} = sin(x{before}) + cos(x{before})", 300) + using("x300"), None),
     "doubling loops": (
