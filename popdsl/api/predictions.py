@@ -71,7 +71,7 @@ def plot_catalog(data: Catalog | Result | str | Path, show: Names = ()) -> Figur
 
 def plot_population(
     sources: Sources,
-    show: Names = ("m1", "q", "z", "chi1", "cos_tilt1", "chi_eff"),
+    show: Names = (),
     given: Given = None,
     *,
     quantity: Literal["density", "rate"] | None = None,
@@ -82,7 +82,8 @@ def plot_population(
     """A panel for each variable: the first source with its channels, and the totals of the others over it."""
     from popdsl.report import legends, populations
 
-    ensembles, names = _ensembles(sources, at), _names(show, least=1)
+    ensembles = _ensembles(sources, at)
+    names = _names(show) or list(dict.fromkeys(["m1", "q", "z", *_spins(ensembles), "chi_eff"]))
     held, several = _split(given)
     if several:
         raise PopdslError(
@@ -97,7 +98,7 @@ def plot_population(
 
 def plot_conditional(
     sources: Sources,
-    show: Names = "chi1",
+    show: Names = (),
     given: Given = None,
     *,
     quantity: Literal["density", "rate"] = "density",
@@ -108,7 +109,8 @@ def plot_conditional(
     """One variable at each value of another, by default of the mass from 10 to 100. Each source has a column."""
     from popdsl.report import legends, populations
 
-    ensembles, (name, *others) = _ensembles(sources, at), _names(show, least=1)
+    ensembles = _ensembles(sources, at)
+    name, *others = _names(show) or _spins(ensembles)[:1]
     if others:
         raise PopdslError("the conditional plot shows one variable; the channels plot takes several")
     held, by = _series(given, name, len(ensembles))
@@ -118,7 +120,7 @@ def plot_conditional(
 
 def plot_channels(
     sources: Sources,
-    show: Names = ("chi1", "cos_tilt1"),
+    show: Names = (),
     given: Given = None,
     *,
     at: At = None,
@@ -127,7 +129,8 @@ def plot_channels(
     """Each channel's densities, with a curve for each value of a given variable, by default of the mass."""
     from popdsl.report import legends, populations
 
-    ensembles, names = _ensembles(sources, at), _names(show, least=1)
+    ensembles = _ensembles(sources, at)
+    names = _names(show) or _spins(ensembles)
     held, by = _series(given, names[0], 1)
     predictions = {
         label: [_predict(each, name, held, draws, LEVEL) for name in names]
@@ -213,12 +216,18 @@ def _ensembles(sources: Sources, at: At) -> dict[str, Ensemble]:
     return dict(zip(labels, ensembles, strict=True))
 
 
-def _names(show: Names, least: int = 0) -> list[str]:
+def _spins(ensembles: Mapping[str, Ensemble]) -> list[str]:
+    """The effective spins that the first model has densities for, or else the primary's spin."""
+    channels = next(iter(ensembles.values())).model.channels
+    return sorted({name for channel in channels for name in channel.effective_spins}) or ["chi1", "cos_tilt1"]
+
+
+def _names(show: Names) -> list[str]:
     listed = [
         name.strip() for text in ([show] if isinstance(show, str) else show) for name in text.split(",")
     ]
-    if not least <= len(names := list(filter(None, listed))) <= MOST_PANELS:
-        raise PopdslError(f"a figure shows {least} to {MOST_PANELS} things, but {len(names)} are named")
+    if len(names := list(filter(None, listed))) > MOST_PANELS:
+        raise PopdslError(f"a figure shows at most {MOST_PANELS} things, but {len(names)} are named")
     return names
 
 

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from popdsl.algebra.operations import evaluate
 from popdsl.algebra.variables import DERIVED, VARIABLES
 from popdsl.data.catalog import Catalog
 from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
-from popdsl.report.labels import MASSES, variable_label
+from popdsl.report.labels import MASSES, mass_axis, variable_label
 from popdsl.report.style import COLUMN, PAGE, Figure, add_note, colour, data_note, new_figure, styled
 
 PAIRS = ("m1:chi1", "m2:chi2", "m1:cos_tilt1", "m2:cos_tilt2")
@@ -43,12 +42,9 @@ def events(catalog: Catalog, pairs: Sequence[str]) -> Figure:
             intervals[x][1], intervals[y][1], fmt="none", color=shade, linewidth=0.6, alpha=opacity, **bars
         )
         axes.plot(intervals[x][1], intervals[y][1], "o", color=shade, markersize=3.2, mec="white", mew=0.3)
-        for letter, axis, name in (("x", axes.xaxis, x), ("y", axes.yaxis, y)):
+        for letter, name in (("x", x), ("y", y)):
             if name in MASSES:
-                axes.set(**{f"{letter}scale": "log"})
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-                axis.set_major_formatter("{x:g}")
-                axis.set_minor_formatter(NullFormatter())
+                mass_axis(axes, letter)
             else:
                 variable = VARIABLES[name]
                 axes.set(

@@ -16,6 +16,7 @@ from popdsl.report.style import COLUMN, INK, PAGE, Figure, add_note, styled
 
 LEVELS = (0.95, 0.68)
 MOST_IN_CORNER = 12
+_FLAT = 0.1
 _TRUTH_STYLE: Style = {"color": INK, "linewidth": 0.6, "linestyle": (0, (2, 1.5))}
 
 
@@ -64,14 +65,8 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
     below = 0.27 if is_slanted else 0.17  # for the labels of the ticks
     rise, lift = (min(step, 2), gap) if is_corner else (0.56 + below + room, below + room)
     legend = 0.1 + 0.18 * len(entries) * (not is_corner or count < 5)
-    height = (
-        legend
-        + (count if is_corner else math.ceil(count / columns)) * rise
-        - lift
-        + below
-        + room
-        + (0.25 if width == PAGE else 0.4)
-    )
+    rows, note = count if is_corner else math.ceil(count / columns), 0.25 if width == PAGE else 0.4
+    height = legend + rows * rise - lift + below + room + note
     figure = Figure(figsize=(width, height))
 
     def panel(row: int, column: int, x: Quantity, is_labelled: bool) -> Axes:
@@ -98,7 +93,7 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
                 axes.set_ylabel(y.label(is_narrow), size=large, linespacing=1.3)
                 axes.yaxis.set_label_coords(-0.32 / (step - gap), 0.5)
     add_legend(figure, entries, loc="upper right", ncols=1, borderaxespad=0.3)
-    contours = f"Contours hold {LEVELS[1]:.0%} and {LEVELS[0]:.0%} of the draws"
+    contours = f"Contours: {LEVELS[1]:.0%} and {LEVELS[0]:.0%}"
     add_note(figure, [*notes, contours * (is_corner and count > 1)])
     return figure
 
@@ -124,6 +119,8 @@ def _draw_contours(axes: Axes, x: Quantity, y: Quantity, styles: Mapping[str, St
             axes.plot(*np.unique(pair, axis=1), ".", color=style["color"])
             continue
         centres, heights, at_draws = _smoothed(pair, 96)
+        if heights.std() < _FLAT * heights.mean():
+            continue  # contours would only trace the noise
         # Set by the draws that they enclose, so smoothing does not widen them.
         levels = np.unique(np.quantile(at_draws, 1 - np.array(LEVELS)))
         if label == next(iter(styles)):

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
+
 from popdsl.algebra.build import alternatives, factors, mul, negate, terms
 from popdsl.algebra.distributions import Choice, Distribution, Mixture, expressions
 from popdsl.algebra.families import LogNormal, PowerLaw
@@ -20,6 +23,16 @@ def with_unit(symbol: str, unit: str) -> str:
 
 def variable_label(name: str) -> str:
     return with_unit(latex_symbol(name), MASS_UNIT * (name in MASSES))
+
+
+def mass_axis(axes: Axes, letter: str) -> None:
+    """Logarithmic, with plain numbers."""
+    axes.set(**{f"{letter}scale": "log"})
+    axis = axes.xaxis if letter == "x" else axes.yaxis
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def value_label(name: str, value: float) -> str:

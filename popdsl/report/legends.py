@@ -38,8 +38,7 @@ def provenance(ensembles: Iterable[Ensemble]) -> list[str]:
     """For `add_note`. Mock data and fits that did not converge come first, so they are never cut off."""
     listed = list(ensembles)
     data = sorted((each.data for each in listed if each.data), key=lambda record: not record.mock)
-    stalled = dict.fromkeys(each.model.title for each in listed if not each.converged)
-    notes = [data_note(record.name[:30], record.mock) for record in data]
+    notes = [data_note(record.name[:60], record.mock) for record in data]
     stalled = dict.fromkeys(each.model.title for each in listed if not each.converged)
     origins = {each.origin for each in listed}
     return [

@@ -1,7 +1,7 @@
 """Chooses what a corner shows of several ensembles."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,15 +63,10 @@ def rates(ensembles: Mapping[str, Ensemble]) -> tuple[list[Quantity], list[str]]
         if each.model.is_scale_free:
             raise PopdslError(f"{each.model.title}: the model has no `rate`, so there are no rates to show")
     by_name = {label: {c.name: c.rate for c in each.model.channels} for label, each in ensembles.items()}
-    if len({frozenset(channels) for channels in by_name.values()}) > 1:
-        ensembles = {
-            f"{label} ({', '.join(map(str, by_name[label]))})"
-            if not _in_order(label, by_name[label])
-            else label: each
-            for label, each in ensembles.items()
-        }
+    if by_place := len({frozenset(channels) for channels in by_name.values()}) > 1:
+        ensembles = {_with_order(label, by_name[label]): each for label, each in ensembles.items()}
         by_name = {
-            label: {str(place + 1): channel.rate for place, channel in enumerate(each.model.channels)}
+            label: {f"({place + 1})": channel.rate for place, channel in enumerate(each.model.channels)}
             for label, each in ensembles.items()
         }
     quantities = []
@@ -82,14 +77,16 @@ def rates(ensembles: Mapping[str, Ensemble]) -> tuple[list[Quantity], list[str]]
         draws = {label: _values(node, ensembles[label]) for label, node in nodes.items()}
         truths = {_true_value(node, ensembles[label]) for label, node in nodes.items()}
         truth = truths.pop() if len(truths) == 1 else None
-        symbol = latex_symbol(f"{name}.R0" if name else "R0")
+        symbol = f"R_0^{{{name}}}" if by_place else latex_symbol(f"{name}.R0" if name else "R0")
         quantities.append(Quantity(symbol, RATE_UNIT, draws, _is_wide(draws) and truth != 0, truth))
     return quantities, list(ensembles)
 
 
-def _in_order(label: str, names: Mapping[str | None, object]) -> bool:
-    """Whether a label tells the order of the channels already."""
-    return [word for word in re.findall(r"\w+", label) if word in names] == [name for name in names if name]
+def _with_order(label: str, channels: Iterable[str | None]) -> str:
+    """The label with the channels in their order, unless it tells that already."""
+    names = [name for name in channels if name]
+    is_told = [word for word in re.findall(r"\w+", label) if word in names] == names
+    return label if is_told else f"{label} ({', '.join(names)})"
 
 
 def _matches(pattern: str, names: list[str]) -> list[str]:

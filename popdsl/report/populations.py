@@ -10,15 +10,17 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
+from numpy.typing import NDArray
 
 from popdsl.errors import PopdslError
-from popdsl.report.labels import MASSES, density_label, rate_label, value_label, variable_label
+from popdsl.report.labels import MASSES, density_label, mass_axis, rate_label, value_label, variable_label
 from popdsl.report.legends import DASHES, Style, add_legend, line_style
 from popdsl.report.style import COLUMN, INK, PAGE, Figure, add_note, new_figure, styled, wrapped
 from popdsl.results.predictions import TOTAL, given_names, rate_name
 
 Quantity = Literal["density", "rate"]
+Limits = tuple[tuple[float, float], tuple[float, float]]
 _DECADES = 5  # that a logarithmic axis shows
 _TOTAL_STYLE: Style = {"color": INK, "linestyle": "-"}
 
@@ -48,7 +50,7 @@ def population(
         for band, style in zip(bands[1:], overlays.values(), strict=True):
             _draw(axes, band.sel(channel=TOTAL), style, 3)
         _draw_channels(axes, bands[0], styles, is_filled=kind == "density")
-        _frame(axes, name, [bands[0], *(band.sel(channel=[TOTAL]) for band in bands[1:])])
+        _frame(axes, name, _limits(name, [bands[0], *(band.sel(channel=[TOTAL]) for band in bands[1:])]))
         axes.set(xlabel=variable_label(name), ylabel=_label(row, kind))
     channels = {name: style for name, style in styles.items() if name != TOTAL}
     add_legend(figure, {title: _TOTAL_STYLE, **channels, **overlays})
@@ -75,10 +77,11 @@ def conditional(
     styles, bands = _channel_styles(row), _bands(row, quantity)
     for index, value in enumerate(values):
         shown = [band.isel({by: index}) for band in bands]
+        limits = _limits(name, bands if is_alone else shown, headroom=1.35)
         for source, band in enumerate(shown):
             axes = grid.flat[index * len(row) + source]
             _draw_channels(axes, band, styles, is_filled=quantity == "density")
-            _frame(axes, name, bands if is_alone else shown, headroom=1.35)
+            _frame(axes, name, limits, ticks=3)
             support = float(row[source]["density"].sel(channel=TOTAL).isel({by: index}).notnull().mean())
             label = value_label(by, value) * (source == 0)
             remark = "no binaries" if not support else f"in {support:.0%} of draws" * (support < 0.95)
@@ -100,17 +103,12 @@ def conditional(
                     MaxNLocator(4, steps=[1, 5, 10], prune="upper" if columns > 1 else None)
                 )
             if index == 0 and not is_alone:
-                axes.set_title(wrapped(list(predictions)[source], int(width / columns * 15)))
+                axes.set_title(wrapped(list(predictions)[source], int(width / columns * 13)))
     for axes in grid.flat[len(values) * len(row) :]:
         axes.remove()
     figure.supylabel(_label(row, quantity), size=10)
-    add_legend(
-        figure,
-        {
-            next(iter(predictions)) if is_alone and key == TOTAL else key: style
-            for key, style in styles.items()
-        },
-    )
+    total = next(iter(predictions)) if is_alone else "Total"
+    add_legend(figure, {total: styles.pop(TOTAL), **styles})
     add_note(figure, [*notes, *_conditions(row, by)])
     return figure
 
@@ -118,12 +116,15 @@ def conditional(
 @styled()
 def channels(predictions: Mapping[str, Sequence[xr.Dataset]], by: str, notes: Iterable[str]) -> Figure:
     """A column for each channel and a row for each variable, with a curve for each value of the variable `by`."""
-    columns = [
-        (f"{label}: {channel}" if channel != TOTAL and len(predictions) > 1 else label if channel == TOTAL else channel,
-         [each["density_band"].sel(channel=[channel], statistic=["median"]) for each in row])
-        for label, row in predictions.items()
-        for channel in map(str, row[0]["channel"].to_numpy()[row[0].sizes["channel"] > 1 :])
-    ]  # fmt: skip
+    columns = []
+    for label, found in predictions.items():
+        for channel in map(str, found[0]["channel"].to_numpy()[found[0].sizes["channel"] > 1 :]):
+            title = (
+                label if channel == TOTAL else f"{channel} of {label}" if len(predictions) > 1 else channel
+            )
+            columns.append(
+                (title, [each["density_band"].sel(channel=[channel], statistic=["median"]) for each in found])
+            )
     leading = next(iter(predictions.values()))
     values = leading[0][by].to_numpy()
     width = max(COLUMN, min(PAGE, 2.4 * len(columns)), 1.3 * len(columns))
@@ -136,7 +137,7 @@ def channels(predictions: Mapping[str, Sequence[xr.Dataset]], by: str, notes: It
             axes, name = grid[row, column], prediction.attrs["variable"]
             for index, shade in enumerate(colours):
                 axes.plot(median[name], median.isel({by: index}).squeeze(), color=shade)
-            _frame(axes, name, [each[row] for _, each in columns])
+            _frame(axes, name, _limits(name, [each[row] for _, each in columns]))
             axes.set(xlabel=variable_label(name), ylabel=_label([prediction], "density") * (column == 0))
             axes.tick_params(labelleft=column == 0)
     scale = ScalarMappable(
@@ -166,10 +167,8 @@ def _bands(predictions: Sequence[xr.Dataset], quantity: Quantity) -> list[xr.Dat
 
 def _label(predictions: Sequence[xr.Dataset], quantity: Quantity) -> str:
     first = predictions[0]
-    name, given = (
-        first.attrs["variable"],
-        [other for other in given_names(first) if other != "z" or other in first.dims],
-    )
+    name = first.attrs["variable"]
+    given = [other for other in given_names(first) if other != "z" or other in first.dims]
     if quantity == "density":
         return density_label(name, given)
     return rate_label(name, given, rate_name(first) != "rate")
@@ -205,31 +204,38 @@ def _draw(axes: Axes, band: xr.DataArray, style: Style, layer: int, opacity: flo
     axes.plot(x, median, zorder=1 + layer / 10, **style)
 
 
-def _frame(axes: Axes, name: str, bands: Sequence[xr.DataArray], headroom: float = 1.08) -> None:
-    """The limits follow the first channel of each band, and every median. A spike at an end does not set them."""
-    leading = [
-        band.isel(channel=0).max([d for d in band.dims if d not in ("channel", name)]) for band in bands
-    ]
-    curves = [*leading, *(band.sel(statistic="median") for band in bands)]
-    inner = np.concatenate([curve.to_numpy()[..., 1:-1].ravel() for curve in curves])
-    top = inner[np.isfinite(inner)].max(initial=0) or 1
-    places = np.concatenate([band[name] for band in bands])
-    axes.set_xlim(places.min(), places.max())
+def _limits(name: str, bands: Sequence[xr.DataArray], headroom: float = 1.08) -> Limits:
+    """They follow every median, and the band of the first channel unless it is far wider."""
+    grids = [band[name].to_numpy() for band in bands]
+    leading = [band.isel(channel=0).to_numpy() for band in bands]
+    medians = [band.sel(statistic="median").to_numpy() for band in bands]
+    _, tallest = _range(medians)
+    least, top = _range([*leading, *medians])
+    across = min(map(np.min, grids)), max(map(np.max, grids))
     if name not in (*MASSES, "z"):
-        axes.set_ylim(0, headroom * top)
-        axes.yaxis.set_major_locator(
-            MaxNLocator(3 if headroom > 1.2 else 5, steps=[1, 2, 5, 10], prune="upper")
-        )
-        return
-    lows = [band.sel(statistic="median") for band in bands] + [band.isel(channel=0) for band in bands]
-    least = min(float(curve.where(curve > 0).min().fillna(top)) for curve in lows)
-    floor = max(top / 10**_DECADES, least / 1.5) if name == "z" else top / 10**_DECADES
-    axes.set(yscale="log", ylim=(floor, top * headroom**8))
-    axes.yaxis.set_minor_formatter(NullFormatter())
-    seen = np.concatenate([curve[name][curve > floor] for curve in leading])
+        return across, (0, headroom * min(top, 2 * tallest))
+    floor = max(top / 10**_DECADES, least / 1.5)
+    seen = np.concatenate(
+        [np.broadcast_to(x, y.shape)[y > floor] for x, y in zip(grids, leading, strict=True)]
+    )
     if name in MASSES and seen.size:
-        low, high = seen.min() / 1.15, seen.max() * 1.15
-        axes.set(xscale="log", xlim=(low, high))
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        across = seen.min() / 1.15, seen.max() * 1.15
+    return across, (floor, top * headroom**8)
+
+
+def _range(curves: Iterable[NDArray]) -> tuple[float, float]:
+    """Of the positive values. A spike at an end of the grid does not count."""
+    inner = np.concatenate([curve[..., 1:-1].ravel() for curve in curves])
+    inner = inner[(inner > 0) & (inner < np.inf)]
+    return (inner.min(), inner.max()) if inner.size else (1, 1)
+
+
+def _frame(axes: Axes, name: str, limits: Limits, ticks: int = 5) -> None:
+    if name in (*MASSES, "z"):
+        axes.set_yscale("log")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], prune="upper"))
+    axes.set(xlim=limits[0], ylim=limits[1])
+    if name in MASSES:
+        mass_axis(axes, "x")

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from popdsl.algebra.graph import Node, frontier
-from popdsl.algebra.variables import EFFECTIVE_SPINS
 from popdsl.results.integration import TABLES, Numeric
 from popdsl.results.marginals import Term, share
 from popdsl.results.smoothing import smooth_density
@@ -49,8 +48,7 @@ def smoothed(
 
     def total(weight: NDArray, values: NDArray) -> NDArray:
         weight, values = (part.reshape(len(part), -1) for part in np.broadcast_arrays(weight, values))
-        fades = x.value in EFFECTIVE_SPINS
-        return smooth_density(values, weight / weight.shape[1], grid, (x.low, x.high), fades)
+        return smooth_density(values, weight / weight.shape[1], grid, x)
 
     return _each_channel(channels, columns, {}, (64 * effort, 64 * effort), effort, len(grid), total)
 

@@ -18,8 +18,10 @@ from popdsl.algebra.closure import over, reopened
 from popdsl.algebra.graph import Node, topological
 from popdsl.algebra.operations import Operations
 from popdsl.compiler.edges import edges as edges_of
+from popdsl.errors import PopdslError
 
 TABLES = ("weighed", "cells")  # the operations whose value is more than a number
+MOST_NODES = 50_000_000
 _STEP = 1 / 8
 _T = np.arange(-20, 21) * _STEP
 _WEIGHTS = _STEP * np.pi * np.cosh(_T)
@@ -203,6 +205,7 @@ class Numeric(Operations):
         captured = [np.asarray(value)[..., None, None] for value in args[own:]]
 
         def f(x: NDArray) -> NDArray:
+            _check_size(x, *captured)
             return self.number(
                 self.values([body.result], {}, dict(zip(body.slots, [x, *captured], strict=True)))[0]
             )
@@ -221,6 +224,13 @@ def _planned(total: Node) -> tuple[Node, list[Node]]:
         high,
         *captured,
     ]
+
+
+def _check_size(*arrays: NDArray) -> None:
+    if np.prod(np.broadcast_shapes(*map(np.shape, arrays))) > MOST_NODES:
+        raise PopdslError(
+            f"this prediction needs an integral on over {MOST_NODES:,} nodes; try a shorter grid"
+        )
 
 
 def _masses(f: Callable[[NDArray], NDArray], ends: NDArray) -> NDArray:
@@ -247,6 +257,7 @@ def _distinct(places: NDArray, last: NDArray) -> NDArray:
 
 def _place(start: NDArray, end: NDArray, t: NDArray) -> tuple[NDArray, NDArray]:
     """x and dx/ds. One end may be infinite."""
+    _check_size(start, end, t)
     s = np.pi * np.sinh(t)
     rising, width = expit(s), end - start
     x, slope = start + width * rising, width * (rising * (1 - rising))

@@ -7,25 +7,24 @@ from numpy.typing import NDArray
 from scipy.fft import dct, idct
 from scipy.special import logit, ndtri
 
-from popdsl.algebra.graph import Interval
+from popdsl.algebra.graph import Node
+from popdsl.algebra.variables import CHI_EFF, CHI_P
 
 _BINS, _REACH = 2048, 10.0
 _OFFSETS = ndtri((np.arange(25) + 0.5) / 25)
 
 
-def smooth_density(
-    values: NDArray, weights: NDArray, grid: NDArray, limits: Interval, fades: bool
-) -> NDArray:
-    """For each row of draws, a density on `grid` whose integral is the row's weight. A draw that is NaN is left out.
+def smooth_density(values: NDArray, weights: NDArray, grid: NDArray, x: Node) -> NDArray:
+    """For each row of draws of `x`, a density on `grid` whose integral is the row's weight. NaN is left out.
 
-    Nothing leaks past the limits: the Gaussian kernel is mirrored there, and if the density `fades` to 0 at them it
-    works on the logit. A second, multiplicative pass takes out most of the blur (Jones, Linton and Nielsen 1995).
+    Nothing leaks past the limits of `x`: the Gaussian kernel is mirrored there, or for the effective spins, which
+    fade there, it works on the logit. A second, multiplicative pass takes out most of the blur.
     """
 
-    low, high = limits
+    low, high, fades = x.low, x.high, x in (CHI_EFF, CHI_P)
 
-    def in_bins(x: NDArray) -> NDArray:
-        share = np.clip((x - low) / (high - low), 0, 1)
+    def in_bins(places: NDArray) -> NDArray:
+        share = np.clip((places - low) / (high - low), 0, 1)
         return _BINS * (0.5 + logit(share) / (2 * _REACH) if fades else share) - 0.5
 
     total = weights.sum(-1, keepdims=True)
@@ -41,7 +40,8 @@ def smooth_density(
     running = np.cumsum(counts, -1)
     quartiles = [(running < level * running[:, -1:]).sum(-1, keepdims=True) for level in (0.25, 0.75)]
     effective = total**2 / (weights**2).sum(-1, keepdims=True)
-    width = np.fmax(0.8 * (quartiles[1] - quartiles[0]) * effective ** (-1 / 5), 1)
+    breadth = 0.4 if x is CHI_EFF else 0.8  # a sum of spins is drawn with little noise, and has a sharp peak
+    width = np.fmax(breadth * (quartiles[1] - quartiles[0]) * effective ** (-1 / 5), 1)
     kernel = np.exp(-((np.pi * width * np.arange(_BINS) / _BINS) ** 2) / 2)
 
     first = np.maximum(idct(dct(counts) * kernel), 1e-13 * total)

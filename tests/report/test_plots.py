@@ -56,6 +56,12 @@ def test_the_channels_plot_has_a_curve_for_each_mass(result):
     assert [line.get_xdata()[line.get_ydata().argmax()] for line in fast.lines] == pytest.approx([0.2, 0.6])
 
 
+def test_a_model_of_the_effective_spin_shows_that_by_default():
+    figure = popdsl.plot_conditional(popdsl.parse(MASSES + "chi_eff ~ Uniform(0, 0.5)"), given={"m1": 10})
+    assert "eff" in figure.axes[0].get_xlabel()
+    assert figure.axes[0].lines[0].get_ydata().max() == pytest.approx(2)
+
+
 def test_best_is_the_draw_with_the_highest_likelihood(result):
     low = float(result.posterior.low.max())
     density = popdsl.predict(result, "m1", at="best", grid=[low - 1e-6, low + 1e-6]).density.sel(
@@ -74,7 +80,8 @@ def test_contours_of_a_gaussian_lie_where_they_should(result):
 
 
 def test_a_flat_prior_stays_flat_up_to_its_ends():
-    (axes,) = popdsl.plot_corner(popdsl.parse(TEXT), "low").axes
+    axes, _, joint = popdsl.plot_corner(popdsl.parse(TEXT), "low,width").axes
+    assert not joint.findobj(ContourSet)
     assert axes.lines[0].get_ydata()[1:-1] == pytest.approx(0.5, rel=0.02)
 
 

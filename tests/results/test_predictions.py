@@ -245,6 +245,12 @@ def test_a_spline_matches_scipys():
     assert curve(text, "chi1", at={"c": values}, grid=x).values == pytest.approx(expected, 1e-5)
 
 
+def test_an_integral_that_would_not_fit_in_memory_is_refused():
+    text = "m1 ~ Density(1 + sin(m1 * z)) in [5, 80]\nm2 ~ Uniform(10, m1)"
+    with pytest.raises(popdsl.PopdslError, match="shorter grid"):
+        curve(text, "z", grid=np.linspace(0, 1, 200_000))
+
+
 def test_a_broken_model_is_an_error_at_its_place():
     with pytest.raises(popdsl.PopdslError, match="width of `Normal` must be positive"):
         popdsl.predict(popdsl.parse(TWO_CHANNELS), "chi1", at={"width": -1, "light.R0": 10})
