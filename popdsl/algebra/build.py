@@ -259,6 +259,11 @@ def where(condition: Value, a: Value, b: Value) -> Node:
     return apply("where", test, yes, no)
 
 
+def settled(x: Node) -> Node:
+    """A link of a recurrence. Unless each is finished before the next, the chain is multiplied out."""
+    return x if x.is_constant else make("settled", [x], bounds=(x.low, x.high))
+
+
 def ensure(condition: Value) -> Node:
     """1 where the condition holds, and NaN elsewhere."""
     return apply("ensure", truth(condition))
@@ -267,6 +272,7 @@ def ensure(condition: Value) -> Node:
 _BUILDERS: dict[str, Callable[..., Node]] = {
     "add": add, "mul": mul, "log": log, "exp": exp, "min": minimum, "max": maximum, "less": less,
     "less_equal": less_equal, "or": either, "not": opposite, "where": where, "ensure": ensure,
+    "settled": settled,
 }  # fmt: skip
 
 

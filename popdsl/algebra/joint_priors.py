@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from popdsl.algebra.build import ONE, ZERO, add, divide, mul, negate, power, subtract
+from popdsl.algebra.build import ONE, ZERO, add, divide, mul, negate, power, settled, subtract
 from popdsl.algebra.distributions import Shaped
 from popdsl.algebra.families import Beta, Family, Normal
 from popdsl.algebra.functions import Demand
-from popdsl.algebra.graph import Node, make
+from popdsl.algebra.graph import Node
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ def random_walk(order: int, step: Node, width: Node, values: Sequence[Node]) -> 
     # Integrating out the last value leaves a Gaussian with the same band.
     conditionals = []
     for k in reversed(range(len(values))):
-        own = make("hold", [add(precision[k, k], power(width, -2))], bounds=(0, math.inf))
+        own = settled(add(precision[k, k], power(width, -2)))
         earlier = range(max(0, k - order), k)
-        pulls = {j: negate(divide(precision[k, j], own)) for j in earlier}
+        pulls = {j: settled(negate(divide(precision[k, j], own))) for j in earlier}
         conditionals.append(
             Shaped(Normal(add(*(mul(pulls[j], values[j]) for j in earlier)), power(own, -0.5)))
         )
         for i in earlier:
             for j in range(earlier.start, i + 1):
-                precision[i, j] = add(precision[i, j], mul(pulls[i], precision[k, j]))
+                precision[i, j] = settled(add(precision[i, j], mul(pulls[i], precision[k, j])))
     return conditionals[::-1]

@@ -85,6 +85,8 @@ class Operations:
     def op_hold(self, node: Node, x: Array) -> Array:
         return x
 
+    op_settled = op_hold
+
     def op_rough_erf(self, node: Node, x: Array) -> Array:
         """An `erf` whose distance from 1 does not matter."""
         return self.library("erf")(x)

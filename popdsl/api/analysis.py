@@ -24,17 +24,6 @@ if TYPE_CHECKING:
     from popdsl.results.result import Result
     from popdsl.results.reweighting import Reweighted
 
-__all__ = [
-    "compare",
-    "events",
-    "export",
-    "format_comparison",
-    "plot_events",
-    "plot_influence",
-    "plot_ppc",
-    "ppc",
-    "write_report",
-]
 
 type Fitted = Result | str | Path
 type Data = Catalog | str | Path | None

@@ -50,7 +50,7 @@ class Choices:
         """`opened` keeps the catalogs for the next request."""
         if isinstance(source, str | Path):
             source = (
-                inputs.open_result(source) if _is_result(Path(source)) else inputs.load(source, self.settings)
+                inputs.open_result(source) if is_result(Path(source)) else inputs.load(source, self.settings)
             )
         elif isinstance(source, Model) and self.settings:
             changed = inputs.parse(source.text, self.settings)
@@ -106,11 +106,11 @@ def open_data(
     return inputs.catalog(source, exclude=exclude, max_samples=max_samples)
 
 
-def _is_result(path: Path) -> bool:
+def is_result(path: Path) -> bool:
     with suppress(OSError):
         return path.suffix.lower() == ".nc" or h5py.is_hdf5(path)
     return False
 
 
 def output_name(source: Path) -> str:
-    return f"{source.stem}{'-refit' * _is_result(source)}.nc"
+    return f"{source.stem}{'-refit' * is_result(source)}.nc"

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from popdsl.language.model import Model
     from popdsl.results.result import Result
 
-__all__ = ["fit", "fit_many"]
 
 _LOGGER = logging.getLogger("popdsl")
 

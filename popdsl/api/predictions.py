@@ -25,15 +25,6 @@ if TYPE_CHECKING:
     type Given = Mapping[str, ArrayLike] | None
     type Names = Sequence[str] | str
 
-__all__ = [
-    "plot_catalog",
-    "plot_channels",
-    "plot_conditional",
-    "plot_corner",
-    "plot_population",
-    "plot_rates",
-    "predict",
-]
 
 DRAWS, LEVEL = 400, 0.9
 MOST_PANELS = 200

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
     Subject = Model | Result | str | Path  # a path is that of a `.pop` file or of a result
 
-__all__ = ["bundle", "diff", "fingerprint", "fmt", "latex", "library", "lint", "new"]
-
 
 def bundle(model: Subject) -> str:
     """The text of a model with what it needs of its imports, so that it stands alone."""
@@ -133,9 +131,9 @@ def _opened(subject: Subject) -> Model | Result | Path:
     path = inputs.model_path(subject)
     if path.suffix.lower() == ".pop":
         return path
-    from popdsl.api.choices import _is_result
+    from popdsl.api.choices import is_result
 
-    return inputs.open_result(path) if _is_result(path) else path
+    return inputs.open_result(path) if is_result(path) else path
 
 
 def checked(subject: Model | Result | Path) -> tuple[Program, Model | None]:

@@ -46,6 +46,9 @@ class Double(Operations):
     def op_betainc(self, node: Node, a: Array, b: Array, x: Array) -> Array:
         return self.number(_betainc(*jnp.broadcast_arrays(*map(DOUBLE.number, (a, b, x)))))
 
+    def op_settled(self, node: Node, x: Array) -> Array:
+        return jax.lax.optimization_barrier(x)
+
     def op_ranked(self, node: Node, *edges: Array) -> Array:
         return quadrature.ranked(*edges)[..., node.value]
 

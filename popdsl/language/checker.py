@@ -43,13 +43,6 @@ def model_from_text(text: str, name: str = "<model>", settings: Sequence[str] = 
     return check(assemble(Source(name, text), Path(), settings))
 
 
-def check_file(path: Path) -> str:
-    """What a model is, or what a library offers."""
-    program = assemble(read_source(path), path.parent)
-    names = (entry.name.text for entry in program.statements if isinstance(entry, Definition))
-    return model.description if (model := check_program(program)) else "A library of " + ", ".join(names)
-
-
 def check_program(program: Program) -> Model | None:
     """None for a library."""
     definitions = [entry for entry in program.statements if isinstance(entry, Definition)]

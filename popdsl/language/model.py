@@ -133,6 +133,11 @@ class Model(Flat):
 
     __repr__ = __str__
 
+    def _repr_html_(self) -> str:
+        from popdsl.authoring.display import model_html
+
+        return model_html(self)
+
 
 def densities(factors: tuple[Factor, ...]) -> Iterator[Density]:
     for factor in factors:

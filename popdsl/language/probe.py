@@ -95,9 +95,11 @@ class Probe:
     def broken(self, checks: Iterable[Check]) -> Iterator[Diagnostic]:
         for check in checks:
             demand = check.demand
-            if has_total(check.when, demand.holds, demand.value):
-                continue  # only the compiler integrates, so such a fault shows when the data reach it
-            when, holds, value = evaluate([check.when, demand.holds, demand.value], self.values)
+            nodes = check.when, demand.holds, demand.value
+            # Only the compiler integrates; and what mentions a later variable was dropped or is reported already.
+            if has_total(*nodes) or any(node.free - self.values.keys() for node in nodes):
+                continue
+            when, holds, value = evaluate(nodes, self.values)
             failing = self.alive & (when != 0) & (holds == 0)
             if not failing.any() or (self._is_always_broken and np.isnan(value).all()):
                 continue

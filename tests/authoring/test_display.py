@@ -1,7 +1,6 @@
 from html.parser import HTMLParser
 
 import popdsl
-from popdsl.authoring.display import model_html
 from tests.authoring.texts import ODD
 
 
@@ -20,7 +19,7 @@ class Page(HTMLParser):
 
 def test_the_page_shows_the_model_and_its_text_stays_text():
     model = popdsl.parse(ODD + '# <script>alert("x")</script>\n')
-    page = Page(model_html(model))
+    page = Page(model._repr_html_())
     assert not page.tags & {"b", "script"}
     for text in (model.title, model.text, popdsl.fingerprint(model), "B.p.centre~ Normal(30, 5) in [20, 40]"):
         assert text in page.text

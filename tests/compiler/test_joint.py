@@ -93,3 +93,12 @@ def test_vectors_can_be_resized_tied_and_fixed():
     model = popdsl.parse(MASSES + text)
     assert model.parameters == ("c[1]", "c[2]")
     assert {name: node.value for name, node in model.derived.items()} == {"d[1]": "c[1]", "d[2]": "c[2]"}
+
+
+def test_draws_lose_the_share_of_an_arm_with_no_room():
+    model = popdsl.parse("m1 ~ Uniform(10, 30)\nm2 ~ mix { 0.4: Uniform(20, 25); else: Uniform(1, 5) }")
+    drawn = jax.device_get(binary_sampler(model.channels[0])(jax.random.key(0), {}, np.zeros(BATCH)))
+    is_light = drawn["m1"] < 20
+    assert np.isnan(drawn["m2"][is_light]).mean() == pytest.approx(0.4, abs=0.035)
+    assert (drawn["m2"][~is_light] > 20).mean() == pytest.approx(0.4, abs=0.035)
+    assert stats.kstest(drawn["m2"][drawn["m2"] < 5], stats.uniform(1, 4).cdf).pvalue > 0.01

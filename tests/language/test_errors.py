@@ -66,6 +66,7 @@ BAD = {
     M + "chi1 ~ Density(pdf(Normal(0, 1) times chi1, §2 * chi1))": "plain variable",
     M + "let §" + "a" * 201 + " = 1": "at most 200 characters",
     M + "channel " + "A" * 150 + " { param §" + "a" * 50 + " = 1 }": "with its prefixes",
+    M + "evolution §checked(m1, 0, 1)": "depends on `z` alone",
     "rate §clip": "already a built-in function",
     M + "cosmology §Planck15": "FlatLambdaCDM(H0, Om)",
     M + "param Om ~ Uniform(0, 2)\n§cosmology FlatLambdaCDM(70, Om)": "between 0 and 1",
