@@ -65,6 +65,12 @@ def pp(first=0):
         f"\n{converged} of 100 converged; combined p = {combined:.3f};",
         {name: round(float(p), 3) for name, p in values.items()},
     )
+    print(
+        "mean ranks",
+        np.mean(ranks, 0).round(3),
+        "and their spread against uniform",
+        (12**0.5 * np.std(ranks, 0)).round(2),
+    )
     return combined > 0.01
 
 

@@ -42,6 +42,7 @@ def test_the_tutorial(tmp_path):
     assert "Converged" in output
 
 
+@pytest.mark.slow
 def test_the_quickstart_recovers_its_truth():
     result = popdsl.fit("models/quickstart.pop", seed=0)
     assert result.converged

@@ -51,7 +51,7 @@ def test_the_density_of_chi_eff_at_its_special_points():
         np.testing.assert_allclose(on, beside, rtol=1e-4, atol=1e-8)
 
 
-@pytest.mark.parametrize("q", [0.15, 0.9])
+@pytest.mark.parametrize("q", [pytest.param(0.15, marks=pytest.mark.slow), 0.9])
 def test_the_joint_density_has_the_other_two_as_its_marginals(q):
     kink = q * (4 * q + 3) / (4 + 3 * q)
     for name, value, other, edges in (

@@ -38,9 +38,10 @@ def test_universes_far_from_the_default():
     points = [truth | dict(zip(("H0", "Om", "w0", "Xi_0"), each, strict=True)) for each in universes]
     likelihood = assert_matches("spectral_sirens", points, ["w0 ~ Uniform(-3, 0)", "Xi_0 ~ Uniform(0.5, 3)"])
     with pytest.raises(ModelError, match="distance does not rise"):
-        likelihood.table(points[0] | {"Xi_0": 0.001})
+        likelihood.table(points[1] | {"Xi_0": 0.001})
 
 
+@pytest.mark.slow
 def test_a_fixed_cosmology():
     (truth,) = read_rows(MODELS / "truths/spectral_sirens.csv")
     assert_matches("spectral_sirens", [truth], ["H0 = 80", "Om = 0.25"])
