@@ -21,7 +21,7 @@ GRID = np.exp(np.arange(math.log(1e-7), math.log(MAX_REDSHIFT), _STEP))
 
 def series_terms(hubble_distance: Array, stretch: Array, last: float) -> Array:
     """Given on `GRID`. Two rows, for default redshifts from 0 to `last`: the ratio of ln(1 + z), and the change in
-    the logarithm of the mergers per unit of detector-frame masses and distance. NaN if they cannot be followed."""
+    the logarithm of the mergers per unit of detector-frame masses and distance. The second is NaN on a fault."""
     length = math.log1p(last / OFFSET)
     nodes = chebyshev.chebpts1(round(10 + 4 * length))
     z = OFFSET * np.expm1(length * (nodes + 1) / 2)
@@ -50,7 +50,8 @@ def series_terms(hubble_distance: Array, stretch: Array, last: float) -> Array:
 
     rises = ((slope > 0) | (np.arange(len(slope)) > window.max())).all()
     is_sound = rises & (after >= 2).all() & (abs(terms[:, -2:]).sum() < _TOLERANCE)
-    return jnp.where(is_sound, terms, jnp.nan)
+    # A mass that is NaN would pass for one out of range, so the masses stay put and the weight takes the fault.
+    return jnp.where(is_sound, terms, np.stack([np.eye(len(nodes))[0], np.full(len(nodes), np.nan)]))
 
 
 def _differences(values: Array) -> Array:

@@ -1,24 +1,18 @@
 """Reads the densities of each channel, checks that they fit together, and completes them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from popdsl.algebra.build import INFINITY, ONE, ZERO, divide, ensure, less, mul, substitute
-from popdsl.algebra.closure import total
 from popdsl.algebra.distributions import (
-    Distribution,
     Shaped,
-    expressions,
     factor_demand,
     integrability_demand,
-    limits,
-    rewritten,
 )
 from popdsl.algebra.families import Flat
 from popdsl.algebra.functions import Demand, not_negative
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import (
-    DERIVED,
     EFFECTIVE_SPINS,
     FOLLOWS_FROM,
     INDEXED,
@@ -32,6 +26,14 @@ from popdsl.language import syntax
 from popdsl.language.declarations import Body, Declarations, Placed
 from popdsl.language.diagnostics import Diagnostic, Span, error
 from popdsl.language.model import Channel, Check, Density, Factor, JointMix, densities, drawing_orders
+from popdsl.language.relations import (
+    changed,
+    check_effective_spins,
+    following,
+    given_q,
+    in_component_spins,
+    joint_halves,
+)
 from popdsl.language.scope import Declared, Scope
 from popdsl.language.translator import SUBJECT, Pending
 
@@ -60,17 +62,7 @@ def read_density(
     density = Density(
         symbol=x, distribution=distribution, checks=as_checks(pending, x), span=span, used_at=scope.used_at
     )
-    return _following(density, FOLLOWS_FROM.get(x.value, {}))
-
-
-def _following(density: Density, relations: dict[Node, Node]) -> Density:
-    """With the mass variable that follows from the others written out, it is plain what mentions itself."""
-    distribution: Distribution = rewritten(density.distribution, lambda node: substitute(node, relations))
-    if any(density.name in node.free for node in expressions(distribution, with_factors=False)):
-        through = "".join(f" (`{other.value}` follows from it)" for other in relations)
-        message = f"`{density.name}` may mention itself only inside `Density` or after `times`{through}"
-        raise error(density.span, message, "write the shape as `Density(...)`")
-    return density.model_copy(update={"distribution": distribution})
+    return following(density, FOLLOWS_FROM.get(x.value, {}))
 
 
 class ChannelReader:
@@ -168,7 +160,7 @@ class ChannelReader:
         if y in outer:
             raise error(statement.targets[1].span, f"`{y.value}` is listed twice")
         density = read_density(self.declarations, y, statement.distribution, scope, statement.span)
-        return _joint(outer[0], density) if outer else [density]
+        return joint_halves(outer[0], density) if outer else [density]
 
     def _variable(self, target: syntax.Name | syntax.Index, scope: Scope) -> Node:
         if (
@@ -239,110 +231,17 @@ class ChannelReader:
         if missing:
             return ()
         if effective := [given[name] for name in EFFECTIVE_SPINS if name in given]:
-            _check_effective_spins(factors, effective)
+            check_effective_spins(factors, effective)
         else:
             factors = [
-                _changed(factor, _in_component_spins)
+                changed(factor, in_component_spins)
                 for factor in (*factors, *_flat(set(SPINS) - set(given), span))
             ]
         if {density.name for density in densities(tuple(factors))} & {"m2", "q"} == {"q"}:
-            factors = [_changed(factor, _given_q) for factor in factors]
+            factors = [changed(factor, given_q) for factor in factors]
         whole = tuple(factors)
         drawing_orders(whole)  # finds the cycles
         return whole
-
-
-def _joint(x: Node, written: Density) -> list[Density]:
-    """`x, y ~ Density(f) in [low, high]`, as the density of x and that of y given x."""
-    conditional = _following(written, FOLLOWS_FROM.get(x.value, {}))
-    shaped, y = conditional.distribution, conditional.symbol
-    if not isinstance(shaped, Shaped) or type(shaped.base) is not Flat:
-        help = (
-            "write `Density(f)`, where f may use `pdf` and `if`; for a mixture put the statement in a `mix`"
-        )
-        raise error(written.span, "a joint density must be a `Density(...)`", help)
-    if x.value in variables_of(shaped.low, shaped.high):
-        help = "multiply the shape by a condition instead"
-        raise error(written.span, f"the range of a joint density cannot depend on `{x.value}`", help)
-    marginal = replace(shaped, factor=total(shaped.factor, y, *limits(shaped, y)))
-    return [
-        conditional.model_copy(
-            update={"symbol": x, "distribution": marginal, "checks": (), "joint_part": "marginal"}
-        ),
-        conditional.model_copy(update={"joint_part": "conditional"}),
-    ]
-
-
-def _changed(factor: Factor, change: Callable[[Factor], Factor]) -> Factor:
-    if isinstance(factor, JointMix):
-        arms = tuple(tuple(_changed(part, change) for part in arm) for arm in factor.arms)
-        factor = factor.model_copy(update={"arms": arms})
-    return change(factor)
-
-
-def _given_q(factor: Factor) -> Factor:
-    """Where q is what has a density, the m2 in the density of m1 is q * m1."""
-    return (
-        _following(factor, FOLLOWS_FROM["q"])
-        if isinstance(factor, Density) and factor.symbol is M1
-        else factor
-    )
-
-
-def _mentioned(factor: Factor) -> frozenset[str]:
-    nodes = factor.weights if isinstance(factor, JointMix) else expressions(factor.distribution)
-    return variables_of(
-        *nodes, *(node for check in factor.checks for node in (check.when, check.demand.value))
-    )
-
-
-def _in_component_spins(factor: Factor) -> Factor:
-    """Where they have no density, effective spins follow from the other variables."""
-    if not (names := _mentioned(factor) & set(EFFECTIVE_SPINS)):
-        return factor
-    if isinstance(factor, Density) and factor.joint_part:
-        raise error(factor.span, f"a joint density may mention `{min(names)}` only if that has a density")
-
-    def spelt(node: Node) -> Node:
-        return substitute(node, {VARIABLES[name]: DERIVED[name] for name in names})
-
-    checks = tuple(
-        check.model_copy(
-            update={
-                "when": spelt(check.when),
-                "demand": replace(
-                    check.demand, value=spelt(check.demand.value), holds=spelt(check.demand.holds)
-                ),
-            }
-        )
-        for check in factor.checks
-    )
-    if isinstance(factor, JointMix):
-        return factor.model_copy(update={"weights": tuple(map(spelt, factor.weights)), "checks": checks})
-    factor = factor.model_copy(
-        update={"distribution": rewritten(factor.distribution, spelt), "checks": checks}
-    )
-    return _following(factor, FOLLOWS_FROM.get(factor.name, {}))
-
-
-def _check_effective_spins(factors: list[Factor], effective: list[Density]) -> None:
-    first, given = effective[0], {density.name for density in effective}
-
-    def check(factor: Factor) -> Factor:
-        names = _mentioned(factor) | ({factor.name} if isinstance(factor, Density) else set())
-        place = (factor.used_at if isinstance(factor, Density) else None) or factor.span
-        note = (f"`{first.name}` is modelled", first.used_at or first.span)
-        if components := names & set(SPINS):
-            message = f"`{min(components)}` cannot share a channel with `{first.name}`"
-            raise error(place, message, "model either the effective spins or the component spins", note)
-        if lacking := names & set(EFFECTIVE_SPINS) - given:
-            raise error(
-                place, f"`{min(lacking)}` is mentioned, but has no density", f"add `{min(lacking)} ~ ...`"
-            )
-        return factor
-
-    for factor in factors:
-        _changed(factor, check)
 
 
 def _slot(name: str) -> str:

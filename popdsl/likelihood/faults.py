@@ -6,15 +6,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from popdsl.algebra.variables import VARIABLES
+from popdsl.algebra.variables import M1, M2, VARIABLES, Z
 from popdsl.compiler.density import density
 from popdsl.compiler.distances import MAX_REDSHIFT
 from popdsl.compiler.execute import run_at
 from popdsl.language.diagnostics import ModelError, error
 from popdsl.language.model import Model, densities
 from popdsl.language.probe import Probe
-from popdsl.likelihood.frame import extent_for, source_frame
-from popdsl.likelihood.points import Points
+from popdsl.likelihood.frame import extent_for, on_points
+from popdsl.likelihood.points import LOG_WEIGHT, Points
 
 _HELP = (
     "look for the logarithm or root of a negative number, 0 / 0, a range that needs `in [low, high]`, "
@@ -30,16 +30,14 @@ def explain_nan(model: Model, points: Points, parameters: Mapping[str, float]) -
     point = ", ".join(f"{name} = {value:.4g}" for name, value in parameters.items())
     if faults := list(Probe(values).broken(model.cosmology_checks)):
         return ModelError(faults)
-    frame = source_frame(model, points)
-    moved = dict(
-        zip(frame, map(np.asarray, run_at(list(frame.values()), points.columns | values)), strict=True)
-    )
-    if model.cosmology_span and np.isnan(moved["z"]).any():
+    frame = on_points(model, points, [M1, M2, Z, LOG_WEIGHT])
+    m1, m2, z, log_weight = map(np.asarray, run_at(frame, points.columns | values))
+    if model.cosmology_span and np.isnan(log_weight).any():
         message = (
             f"the distance does not rise smoothly to that of the data by z = {MAX_REDSHIFT:g} at {point}"
         )
         return error(model.cosmology_span, message, "narrow the priors of the cosmology")
-    values |= {name: points.columns[name] for name in VARIABLES} | moved
+    values |= {name: points.columns[name] for name in VARIABLES} | {"m1": m1, "m2": m2, "z": z}
     if faults := list(Probe(values).faults([], [], model.channels)):
         return ModelError(faults)
     for channel in model.channels:

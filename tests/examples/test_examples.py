@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -65,3 +66,24 @@ def test_power_law_peak_follows_the_lvk_likelihood(shared):
     theirs = [row["log_likelihood"] for row in rows]
     assert np.corrcoef(ours, theirs)[0, 1] == pytest.approx(0.987, abs=0.003)
     assert np.std(ours - theirs) == pytest.approx(0.44, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "param c[5] ~ Normal(0, 1)\nm1 ~ Density(exp(bspline(log(m1), c, 1, 4.5))) in [2, 100]\nq ~ PowerLaw(1)",
+        "param a, b ~ Uniform(0, 1)\ncosmology FlatLambdaCDM(100 * a, b)\nm1 ~ Normal(30, 15)\nq ~ PowerLaw(1)",
+        pytest.param(
+            "param a, b ~ Uniform(0, 1)\nm1, m2 ~ Density(pdf(Normal(40 * a, 20), m1) * q^b) in [b, 100]",
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["spline", "cosmology", "joint"],
+)
+def test_gradients_match_differences(text):
+    likelihood = popdsl.compile(popdsl.parse(text), CATALOG)
+    point = dict(zip(likelihood.model.parameters, [0.7, 0.4, -0.3, 0.2, -1.0], strict=False))
+    slopes = jax.grad(lambda values: likelihood(values).log_likelihood)(point)
+    for name, value in point.items():
+        below, above = (likelihood(point | {name: value + step}).log_likelihood for step in (-0.005, 0.005))
+        assert float(slopes[name]) == pytest.approx(float(above - below) / 0.01, rel=2e-3, abs=2e-3), name
