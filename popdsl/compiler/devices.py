@@ -18,6 +18,12 @@ def is_accelerated() -> bool:
     return jax.default_backend() != "cpu"
 
 
+def gathers_vectors() -> bool:
+    """Whether one quick instruction looks up many entries of a table."""
+    features = np.show_config("dicts")["SIMD Extensions"].get("found", ())
+    return is_accelerated() or not {"AVX512F", "X86_V4"}.isdisjoint(features)
+
+
 def _mesh() -> Mesh:
     return Mesh(np.array(jax.local_devices()), ("points",))
 

@@ -15,6 +15,7 @@ from popdsl.algebra.closure import TABLES, Body, reopened
 from popdsl.algebra.graph import Node, fold, topological
 from popdsl.algebra.operations import LOG_LIMIT, Operations, evaluate
 from popdsl.compiler import distances, fastmath, quadrature, splines
+from popdsl.compiler.devices import gathers_vectors
 from popdsl.compiler.gradient import pull_back
 from popdsl.compiler.normaliser import integral
 
@@ -133,6 +134,9 @@ class Double(Operations):
         position = (self.library("log")(below / above) + reach) * (steps / (2 * reach))
         step = jax.lax.stop_gradient(jnp.clip(jnp.floor(position), 0, steps - 1))
         index = (piece * steps + step).astype(jnp.int32)
+        if self.dtype is np.float32 and not gathers_vectors():
+            # Or LLVM does all the work that leads up to the index one sample at a time, as it does the lookup.
+            index = jax.lax.optimization_barrier(index)
         value, rise = (
             row.ravel().at[index].get(mode="promise_in_bounds", wrap_negative_indices=False) for row in table
         )
