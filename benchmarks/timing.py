@@ -33,7 +33,11 @@ def seconds_per_call(function, point, at_least=0.5):
 def run_python(*arguments):
     """The output, the seconds and the peak gigabytes of a process of its own."""
     # A small go-between starts it, because a child's peak memory starts at that of its parent.
-    between = "import resource,subprocess,sys; subprocess.run(sys.argv[1:]); print(resource.getrusage(-1).ru_maxrss)"
+    # Status 3 is a fit that did not converge, which is still a time.
+    between = (
+        "import resource,subprocess,sys; status = subprocess.run(sys.argv[1:]).returncode; "
+        "print(resource.getrusage(-1).ru_maxrss); sys.exit(status not in (0, 3))"
+    )
     start = time.perf_counter()
     command = [sys.executable, "-c", between, sys.executable, *map(str, arguments)]
     *output, peak = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
