@@ -26,8 +26,8 @@ from popdsl.files import MODELS
 from popdsl.language import syntax
 from popdsl.language.diagnostics import Source
 from popdsl.language.lexer import KEYWORDS
+from popdsl.language.names import BUILT_IN
 from popdsl.language.parser import grammar, parse_file
-from popdsl.language.translator import BUILT_IN
 
 CASE_SECONDS = 10  # of processor time
 MEMORY = 2 * 2**30

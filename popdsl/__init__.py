@@ -2,17 +2,8 @@
 
 import os
 
-from popdsl.api.analysis import (
-    compare,
-    events,
-    export,
-    format_comparison,
-    plot_events,
-    plot_influence,
-    plot_ppc,
-    ppc,
-    write_report,
-)
+from popdsl.api.analysis import compare, events, format_comparison, plot_events, plot_influence, plot_ppc, ppc
+from popdsl.api.exports import export, write_report
 from popdsl.api.fitting import fit, fit_many
 from popdsl.api.inputs import catalog, catalog_from_arrays, catalog_of, load, model_of, open_result, parse
 from popdsl.api.likelihood import compile, loglike, mock_catalog

@@ -50,6 +50,11 @@ def written_atomically(path: Path) -> Iterator[Path]:
         _flush(path.parent, os.O_RDONLY)
 
 
+def write_text(path: str | Path, text: str) -> None:
+    with written_atomically(Path(path)) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace")
+
+
 def _flush(path: Path, mode: int) -> None:
     descriptor = os.open(path, mode)
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from popdsl.api import inputs
 from popdsl.errors import PopdslError
-from popdsl.files import writing, written_atomically
+from popdsl.files import write_text, writing, written_atomically
 
 if TYPE_CHECKING:
     from popdsl.authoring.diff import Difference
@@ -94,8 +94,7 @@ def new(path: str | Path | None = None, overwrite: bool = False) -> str:
                 raise PopdslError(f"{path}: is not an ordinary file; give the name of one")
             if Path(path).exists() and not overwrite:
                 raise PopdslError(f"{path}: exists already. Choose another name, or add --overwrite.")
-        with written_atomically(Path(path)) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        write_text(path, text)
     return text
 
 

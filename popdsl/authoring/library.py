@@ -10,7 +10,7 @@ from popdsl.authoring.tree import comment_above, explanation
 from popdsl.errors import PopdslError
 from popdsl.files import MODELS
 from popdsl.language import syntax
-from popdsl.language.diagnostics import did_you_mean
+from popdsl.language.diagnostics import suggestion
 from popdsl.language.parser import parse_file
 from popdsl.language.program import Program, assemble, read_source
 
@@ -83,7 +83,7 @@ def text_of(name: str) -> str:
     if len(matches) > 1:
         raise PopdslError(f"{name}: could be {' or '.join(matches)}")
     if not matches:
-        help = did_you_mean(
+        help = suggestion(
             name, [*known, *(path.stem for path in _shipped().values())], "`popdsl library` lists it"
         )
         raise PopdslError(f"{name}: is not in the library; {help}")

@@ -12,9 +12,9 @@ from popdsl.authoring.line_breaks import BREAK, PRODUCT_BREAK, deeper, stacked, 
 from popdsl.authoring.outline import Definition, Outline
 from popdsl.authoring.tree import ungrouped
 from popdsl.language import syntax
+from popdsl.language.names import BUILT_IN
 from popdsl.language.scope import DeclaredFunction, Scope
 from popdsl.language.symbols import latex_name, latex_symbol
-from popdsl.language.translator import BUILT_IN
 
 _SPELLINGS = {
     "Uniform": r"\mathcal{U}", "LogUniform": r"\mathcal{LU}", "Normal": r"\mathcal{N}", "LogNormal": r"\mathcal{LN}",

@@ -31,9 +31,9 @@ from popdsl.language.diagnostics import Diagnostic, ModelError, Source, Span
 from popdsl.language.guards import STATISTICS
 from popdsl.language.lexer import KEYWORDS
 from popdsl.language.limits import MAX_FILE_BYTES
+from popdsl.language.names import BUILT_IN
 from popdsl.language.program import assemble
 from popdsl.language.scope import Declared, DeclaredFunction, Scope
-from popdsl.language.translator import BUILT_IN
 
 Target = Definition | syntax.Component | syntax.Name  # the last is an argument of a function
 _MOST_SHOWN = 8

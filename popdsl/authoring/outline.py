@@ -14,10 +14,10 @@ from popdsl.language.checker import DEFAULT_GUARD
 from popdsl.language.declarations import Body, Declarations
 from popdsl.language.diagnostics import Source
 from popdsl.language.model import Model
+from popdsl.language.names import joint_prior
 from popdsl.language.parser import parse_condition
 from popdsl.language.program import Program, assemble
 from popdsl.language.scope import Declared, DeclaredFunction, Known, Scope
-from popdsl.language.translator import joint_prior
 
 Definition = Declared | DeclaredFunction
 Reading = tuple[syntax.Expression, Scope]  # an expression, and where its names are looked up

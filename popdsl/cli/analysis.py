@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from popdsl.api import analysis, inputs
+from popdsl.api import analysis, exports, fitted, inputs
 from popdsl.cli.console import err, out, printable
 from popdsl.cli.data import MaxSamples
 from popdsl.cli.options import Overwrite
@@ -114,7 +114,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a result for other programs, or for a paper."""
-    analysis.export(
+    exports.export(
         file, data, popsummary=popsummary, csv=csv, latex=latex, max_samples=max_samples, overwrite=overwrite
     )
     for path in filter(None, (popsummary, csv, latex)):
@@ -132,7 +132,7 @@ def report(
 ) -> None:
     """Write one self-contained page with the verdict, the model, the parameters, the plots and the checks."""
     output = output or Path(f"{file.stem}.html")
-    analysis.write_report(file, output, data, max_samples=max_samples, overwrite=overwrite)
+    exports.write_report(file, output, data, max_samples=max_samples, overwrite=overwrite)
     out.print(printable(f"Wrote {output}"))
 
 
@@ -143,7 +143,7 @@ def _print(form: str, text: str, flat: "xr.Dataset", key: str) -> None:
 
 
 def _check_outputs(file: Path, figures: list[Path | None], arrays: Path | None, overwrite: bool) -> None:
-    analysis.check_outputs(file, [*figures, arrays], overwrite)
+    fitted.check_outputs(file, [*figures, arrays], overwrite)
     for path in filter(None, figures):
         from popdsl.report.style import check_format
 

@@ -10,8 +10,9 @@ import typer
 from popdsl.api import inputs, likelihood, sharing
 from popdsl.cli.console import err, out, print_columns, printable
 from popdsl.cli.data import Exclude, MaxSamples, describe_catalog
-from popdsl.cli.options import Data, ModelFile, Overwrite, check_output, open_data
+from popdsl.cli.options import Data, ModelFile, Overwrite, open_data
 from popdsl.errors import PopdslError, PopdslWarning
+from popdsl.files import check_output
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -7,7 +7,6 @@ import typer
 
 from popdsl.api import inputs
 from popdsl.cli.console import err
-from popdsl.files import check_output as check_output
 
 if TYPE_CHECKING:
     from popdsl.data.catalog import Catalog

@@ -9,9 +9,9 @@ import typer
 
 from popdsl.api import predictions
 from popdsl.cli.console import err, out, printable
-from popdsl.cli.options import Overwrite, check_output
+from popdsl.cli.options import Overwrite
 from popdsl.errors import PopdslError
-from popdsl.files import written_atomically
+from popdsl.files import check_output, write_text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -71,8 +71,7 @@ def predict(
         err.print("warning: this fit did not converge")
     text = csv_text(table(prediction))
     if output:
-        with written_atomically(output) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        write_text(output, text)
         out.print(printable(f"Wrote {output}"))
     else:
         print(text, end="")

@@ -8,8 +8,8 @@ from popdsl.data.campaigns import campaign_of
 from popdsl.data.catalog import Catalog, Coverage, Event, Injections
 from popdsl.data.manifest import settled_by
 from popdsl.data.naming import run_of, same_event
-from popdsl.data.table import listing
 from popdsl.errors import PopdslError
+from popdsl.hints import listing
 
 
 def assemble(

@@ -21,9 +21,9 @@ from popdsl.data.manifest import EventSettings, InjectionSettings
 from popdsl.data.named import NAMED_SETS
 from popdsl.data.releases import ListedFile, Recipe, recipes
 from popdsl.data.store import Part, load_part, save_catalog, save_part
-from popdsl.data.table import did_you_mean, listing
 from popdsl.errors import PopdslError
 from popdsl.files import cache_folder
+from popdsl.hints import did_you_mean, listing
 
 type Source = ListedFile | RemoteFile
 type Report = Callable[[str, int], None]  # told the file in hand, and how much is done

@@ -15,8 +15,9 @@ from popdsl.data.containers import column_names, member, opened, read_table, str
 from popdsl.data.conventions import COLUMNS, DENSITY_COLUMNS, Binaries
 from popdsl.data.manifest import InjectionSettings, settled_by
 from popdsl.data.naming import RUNS, parts_of
-from popdsl.data.table import Table, listing
+from popdsl.data.table import Table
 from popdsl.errors import PopdslError
+from popdsl.hints import listing
 
 YEAR = 31_557_600.0  # seconds
 DEFAULT_FAR = 1.0  # per year

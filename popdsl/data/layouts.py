@@ -10,8 +10,9 @@ from popdsl.data.containers import column_names, member, read_table, read_text, 
 from popdsl.data.conventions import COLUMNS
 from popdsl.data.manifest import settled_by
 from popdsl.data.naming import name_in
-from popdsl.data.table import Table, listing
+from popdsl.data.table import Table
 from popdsl.errors import PopdslError
+from popdsl.hints import listing
 
 # The choices of the LVK's population papers, in order of preference.
 STANDARD_LABELS = (

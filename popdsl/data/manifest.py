@@ -20,8 +20,8 @@ from popdsl.algebra.variables import SPINS
 from popdsl.data.containers import read_text
 from popdsl.data.cosmology import Cosmology
 from popdsl.data.naming import RUNS, parts_of
-from popdsl.data.table import did_you_mean, listing
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean, listing
 
 MAX_BYTES = 2**20
 COVERED_VARIABLES = ("m1", "m2", "z", *SPINS)

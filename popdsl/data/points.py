@@ -6,9 +6,9 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from popdsl.data.containers import read_text
-from popdsl.data.table import did_you_mean, listing
 from popdsl.data.text import parse_table
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean, listing
 
 
 def read_points(path: str | Path, required: Sequence[str]) -> tuple[dict[str, NDArray], list[str]]:

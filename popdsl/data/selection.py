@@ -7,8 +7,8 @@ import numpy as np
 
 from popdsl.data.catalog import Catalog, Event
 from popdsl.data.naming import same_event
-from popdsl.data.table import did_you_mean, listing
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean, listing
 
 
 def select(catalog: Catalog, exclude: Sequence[str] | None = (), max_samples: int | None = None) -> Catalog:

@@ -12,8 +12,8 @@ from popdsl.data.injections import read_injections
 from popdsl.data.manifest import EventFiles, read_manifest
 from popdsl.data.named import NAMED_SETS, NamedSet
 from popdsl.data.store import load_catalog
-from popdsl.data.table import did_you_mean, listing
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean, listing
 
 
 def open_catalog(source: str | Path, *, allow_pickle: bool = False) -> Catalog:

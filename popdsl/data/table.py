@@ -1,14 +1,13 @@
 """Named columns from any kind of file, which know their place there and so can report their own faults."""
 
-import difflib
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean, folded, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +83,6 @@ def _number(cell: object) -> float | None:
         return None
 
 
-def folded(name: str) -> str:
-    return re.sub(r"\s+", "_", name.strip()).casefold()
-
-
 def match_columns(header: Sequence[str], wanted: Collection[str], where: str) -> dict[str, int]:
     """The position of each wanted column. Letter case and spaces may differ where that leaves one reading."""
     positions: dict[str, int] = {}
@@ -104,15 +99,3 @@ def match_columns(header: Sequence[str], wanted: Collection[str], where: str) ->
                 raise PopdslError(f"{where}: column {header[found[0]]} is ambiguous: match the letter case")
             positions[name] = found[0]
     return positions
-
-
-def listing(items: Iterable[object], most: int = 12) -> str:
-    items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(str(item)[:200] for item in items[:most]) + rest
-
-
-def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    by_folded = {folded(choice): choice for choice in choices}
-    close = difflib.get_close_matches(folded(name), by_folded, n=1)
-    return f" Did you mean {by_folded[close[0]]}?" if close else ""

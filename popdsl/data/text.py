@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from popdsl.data.table import Table, folded, match_columns
+from popdsl.data.table import Table, match_columns
 from popdsl.errors import PopdslError
+from popdsl.hints import folded
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_WITHIN = 200  # lines

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from popdsl.data.catalog import Catalog
 from popdsl.errors import PopdslError
-from popdsl.files import cache_folder, written_atomically
+from popdsl.files import cache_folder, write_text
 
 
 def _entry(fingerprint: str) -> Path:
@@ -16,8 +16,8 @@ def _entry(fingerprint: str) -> Path:
 def remember(catalog: Catalog) -> None:
     """A cache that cannot be written only means that `--data` must be given later."""
     if catalog.recipe:
-        with suppress(PopdslError), written_atomically(_entry(catalog.fingerprint)) as scratch:
-            scratch.write_text(json.dumps(catalog.recipe), encoding="utf-8")
+        with suppress(PopdslError):
+            write_text(_entry(catalog.fingerprint), json.dumps(catalog.recipe))
 
 
 def recall(fingerprint: str) -> tuple[str, int | None] | None:

@@ -25,6 +25,7 @@ from popdsl.algebra.variables import (
 from popdsl.language import syntax
 from popdsl.language.declarations import Body, Declarations, Placed
 from popdsl.language.diagnostics import Diagnostic, Span, error
+from popdsl.language.expansion import Pending
 from popdsl.language.model import Channel, Check, Density, Factor, JointMix, densities, drawing_orders
 from popdsl.language.relations import (
     changed,
@@ -35,7 +36,7 @@ from popdsl.language.relations import (
     joint_halves,
 )
 from popdsl.language.scope import Declared, Scope
-from popdsl.language.translator import SUBJECT, Pending
+from popdsl.language.translator import SUBJECT
 
 _MASS_HELP = {
     "m1": "add `m1 ~ ...`, or `use` a mass component",

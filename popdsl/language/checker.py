@@ -12,6 +12,7 @@ from popdsl.language.channels import ChannelReader
 from popdsl.language.declarations import Declarations
 from popdsl.language.describe import describe
 from popdsl.language.diagnostics import ModelError, Source, Span, error
+from popdsl.language.expansion import TooLarge
 from popdsl.language.guards import Guard, parse_guards, read_guards
 from popdsl.language.limits import MAX_PARAMETERS
 from popdsl.language.model import Density, Model
@@ -19,7 +20,6 @@ from popdsl.language.priors import read_priors
 from popdsl.language.probe import Probe
 from popdsl.language.program import Definition, Program, assemble, read_source
 from popdsl.language.scope import Declared, DeclaredFunction
-from popdsl.language.translator import TooLarge
 from popdsl.language.universe import read_universe
 
 DEFAULT_GUARD = "variance < 1"

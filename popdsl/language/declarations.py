@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from popdsl.algebra.variables import INDEXED
 from popdsl.language import syntax
-from popdsl.language.diagnostics import Diagnostic, ModelError, did_you_mean, error
+from popdsl.language.diagnostics import Diagnostic, ModelError, error, suggestion
+from popdsl.language.expansion import TooLarge
 from popdsl.language.limits import MAX_WORD
+from popdsl.language.names import BUILT_IN
 from popdsl.language.program import Program
 from popdsl.language.scope import Declared, DeclaredFunction, Scope
-from popdsl.language.translator import BUILT_IN, TooLarge, Translator
+from popdsl.language.translator import Translator
 
 
 @dataclass
@@ -249,7 +251,7 @@ class Declarations:
         name = use.name.text
         if name not in self.components:
             quiet, self._lacks_names = self.translator.quiet_about(name), True
-            help = did_you_mean(name, self.components, "define it, or `import` the file that does")
+            help = suggestion(name, self.components, "define it, or `import` the file that does")
             raise ModelError(
                 [] if quiet else [Diagnostic(use.name.span, f"unknown component `{name}`", help)]
             )
@@ -284,9 +286,7 @@ class Declarations:
         parameters = [text for text, entry in scope.names.items() if getattr(entry, "is_parameter", False)]
         for text, override in overrides.items():
             if not override.is_taken and not self.translator.quiet_about(text):
-                help = did_you_mean(
-                    text, parameters, f"its parameters are: {', '.join(parameters) or 'none'}"
-                )
+                help = suggestion(text, parameters, f"its parameters are: {', '.join(parameters) or 'none'}")
                 self.errors.append(Diagnostic(override.name.span, f"{owner} has no parameter `{text}`", help))
 
     def _bind(self, binding: Declared | DeclaredFunction, scope: Scope) -> None:

@@ -1,11 +1,11 @@
 """Places in model text, and the errors that point at them."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from popdsl.errors import PopdslError
+from popdsl.hints import closest
 
 MAX_SHOWN = 50
 EXCERPT_WIDTH = 160
@@ -85,7 +85,6 @@ def error(span: Span, message: str, help: str = "", note: tuple[str, Span] | Non
     return ModelError([Diagnostic(span, message, help, note)])
 
 
-def did_you_mean(name: str, candidates: Iterable[str], otherwise: str = "") -> str:
-    by_lower = {candidate.lower(): candidate for candidate in sorted(candidates)}
-    close = difflib.get_close_matches(name[:100].lower(), by_lower, n=1)
-    return f"did you mean `{by_lower[close[0]]}`?" if close else otherwise
+def suggestion(name: str, candidates: Iterable[str], otherwise: str = "") -> str:
+    """For the `help` of an error."""
+    return f"did you mean `{match}`?" if (match := closest(name, candidates)) else otherwise

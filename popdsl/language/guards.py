@@ -7,7 +7,7 @@ from popdsl.algebra.build import symbol
 from popdsl.algebra.graph import Node
 from popdsl.algebra.operations import Array, evaluate
 from popdsl.language import syntax
-from popdsl.language.diagnostics import Source, did_you_mean, error
+from popdsl.language.diagnostics import Source, error, suggestion
 from popdsl.language.parser import parse_condition
 from popdsl.language.scope import Known, Scope
 from popdsl.language.translator import Translator
@@ -56,7 +56,7 @@ def read_guards(condition: syntax.Expression) -> list[Guard]:
         subject, bound, capped = bound, subject, not capped
     name = subject.span.text
     if name not in STATISTICS:
-        raise error(subject.span, "a guard cannot test this", did_you_mean(name, STATISTICS, _FORMS))
+        raise error(subject.span, "a guard cannot test this", suggestion(name, STATISTICS, _FORMS))
     if capped != STATISTICS[name]:
         raise error(condition.span, "this guard would keep only the unreliable points", _FORMS)
     scope = Scope(names={"n_events": Known(symbol("n_events"))})

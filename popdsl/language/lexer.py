@@ -7,8 +7,8 @@ from pygments.lexer import RegexLexer, bygroups, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Whitespace
 
 from popdsl.algebra.variables import INDEXED
+from popdsl.language.names import BUILT_IN
 from popdsl.language.parser import grammar
-from popdsl.language.translator import BUILT_IN
 
 _PATTERNS = {terminal.name: terminal.pattern for terminal in grammar().terminals}
 KEYWORDS = sorted(pattern.value for pattern in _PATTERNS.values() if pattern.value.isalpha())

@@ -10,8 +10,9 @@ from popdsl.language.channels import as_checks, read_density
 from popdsl.language.declarations import Declarations
 from popdsl.language.diagnostics import error
 from popdsl.language.model import Density
+from popdsl.language.names import joint_prior
 from popdsl.language.scope import Declared
-from popdsl.language.translator import Translator, joint_prior
+from popdsl.language.translator import Translator
 
 MAX_ORDER = 4
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from popdsl.errors import PopdslError
 from popdsl.files import MODELS
 from popdsl.language import syntax
-from popdsl.language.diagnostics import Diagnostic, ModelError, Source, did_you_mean, error
+from popdsl.language.diagnostics import Diagnostic, ModelError, Source, error, suggestion
 from popdsl.language.limits import MAX_FILE_BYTES, MAX_FILES
 from popdsl.language.parser import parse_file
 
@@ -99,7 +99,7 @@ def assemble(source: Source, folder: Path, settings: Sequence[str] = ()) -> Prog
                 pending += _follow(statement.text, home, seen)
             except PopdslError as fault:
                 library = [f"std/{path.name}" for path in (MODELS / "std").glob("*.pop")]
-                help = did_you_mean(statement.text, library, "a path is relative to this file")
+                help = suggestion(statement.text, library, "a path is relative to this file")
                 program.errors.append(Diagnostic(statement.span, f"cannot import {fault}", help))
                 program.lacks_import = True
     if program.errors and not program.statements:

@@ -4,7 +4,7 @@ import unicodedata
 
 from lark import Token
 
-from popdsl.language.diagnostics import Diagnostic, Source, Span, did_you_mean
+from popdsl.language.diagnostics import Diagnostic, Source, Span, suggestion
 from popdsl.language.layout import CLOSERS, STATEMENT_KEYWORDS
 
 _KEYWORDS = STATEMENT_KEYWORDS | {"MIX", "IN", "AS", "IF", "THEN", "ELSE", "TIMES", "AND", "OR", "NOT"}
@@ -82,7 +82,7 @@ def _unknown_statement(source: Source, first: Token, second: Token) -> Diagnosti
         help = f"write `let {first} = ...` to name an expression, or `{first} ~ ...` for a variable's density"
     else:
         keywords = [keyword.lower() for keyword in STATEMENT_KEYWORDS | {"MIX"}]
-        help = did_you_mean(
+        help = suggestion(
             first, keywords, "a statement starts with a keyword such as `param`, or `variable ~`"
         )
     return Diagnostic(_span(source, first), f"`{first[:40]}` does not start a statement", help)
@@ -105,5 +105,5 @@ def _help(previous: Token, token: Token, accepted: set[str]) -> str:
         return "no `{` is open here"
     if token.type in ("NAME", "NUMBER", "LPAR") and "STAR" in accepted:
         words = [keyword.lower() for keyword in _KEYWORDS & accepted]
-        return did_you_mean(token, words, "write `*` to multiply, or `;` between two statements")
+        return suggestion(token, words, "write `*` to multiply, or `;` between two statements")
     return ""

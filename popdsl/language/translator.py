@@ -1,9 +1,8 @@
 """Turns an expression of the syntax tree into a number's graph or a distribution."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import fields, replace
 from functools import reduce
 from itertools import islice, pairwise
 from typing import cast
@@ -14,22 +13,15 @@ from popdsl.algebra.cosmology import COSMOLOGIES
 from popdsl.algebra.density import ARGUMENT, pdf
 from popdsl.algebra.distributions import Choice, Distribution, Mixture, Shaped
 from popdsl.algebra.families import FAMILIES, Flat
-from popdsl.algebra.functions import CONSTANTS, FUNCTIONS, Demand, bspline, bspline_demand
+from popdsl.algebra.functions import CONSTANTS, FUNCTIONS, bspline, bspline_demand
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import INDEXED, VARIABLES, variables_of
 from popdsl.language import syntax
-from popdsl.language.diagnostics import ModelError, Span, did_you_mean, error
-from popdsl.language.limits import MAX_DISTRIBUTION_PARTS, MAX_EXPANSION, MAX_NESTING, MAX_VECTOR
+from popdsl.language.diagnostics import ModelError, Span, error
+from popdsl.language.expansion import Expansion, Pending, all_of
+from popdsl.language.limits import MAX_DISTRIBUTION_PARTS, MAX_VECTOR
+from popdsl.language.names import BUILT_IN, JOINT_PRIORS, joint_prior, unknown_name
 from popdsl.language.scope import Declared, DeclaredFunction, Known, Meaning, Scope, Vector
-
-JOINT_PRIORS = ("Dirichlet", "RandomWalk")
-BUILT_IN = {
-    **dict.fromkeys(VARIABLES, "variable"),
-    **dict.fromkeys(CONSTANTS, "built-in constant"),
-    **dict.fromkeys([*FUNCTIONS, "pdf", "bspline"], "built-in function"),
-    **dict.fromkeys([*FAMILIES, "Density", *JOINT_PRIORS], "distribution"),
-    **dict.fromkeys(COSMOLOGIES, "cosmology"),
-}
 
 # Stands for the variable of a distribution until a `~` says which that is.
 SUBJECT = symbol("~")
@@ -42,68 +34,15 @@ _COMPARISONS: dict[str, Callable[[Node, Node], Node]] = {
     "==": lambda a, b: opposite(unequal(a, b)),
     "!=": unequal,
 }
-_OTHER_NAMES = {
-    "mass_1": "m1", "mass_2": "m2", "mass_ratio": "q", "redshift": "z", "a1": "chi1", "a2": "chi2",
-    "a_1": "chi1", "a_2": "chi2", "Gaussian": "Normal", "TruncatedNormal": "Normal", "ln": "log",
-}  # fmt: skip
 
 
-class TooLarge(ModelError):
-    """Ends the checking at once, where other errors are collected."""
-
-
-@dataclass(frozen=True)
-class Pending:
-    """A demand met on the way, with the condition under which its branch is taken."""
-
-    demand: Demand
-    span: Span
-    used_at: Span | None
-    when: Node = ONE
-    pointwise: bool = False  # it concerns only the values of the variable that are in range
-
-
-class Translator:
+class Translator(Expansion):
     def __init__(self, quiet_about: Callable[[str], bool] = lambda name: False) -> None:
         """`quiet_about` tells which names may be unknown only because of an error that is already reported."""
+        super().__init__()
         self.quiet_about = quiet_about
-        self.pending: list[Pending] = []
         self.called: set[DeclaredFunction] = set()
         self._resolved: dict[Declared, tuple[Meaning, list[Pending]] | ModelError] = {}
-        self._active: list[Declared | DeclaredFunction] = []
-        self._steps = self._depth = 0
-
-    @contextmanager
-    def step(self, span: Span) -> Iterator[None]:
-        """Counts one unit of expansion, one level deeper."""
-        self._steps += 1
-        if self._steps > MAX_EXPANSION:
-            raise TooLarge(
-                error(span, f"the model expands to more than {MAX_EXPANSION:,} operations").diagnostics
-            )
-        if self._depth > MAX_NESTING:
-            raise TooLarge(
-                error(span, f"this expands to more than {MAX_NESTING} levels of nesting").diagnostics
-            )
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
-
-    @contextmanager
-    def collecting(self) -> Iterator[list[Pending]]:
-        """Keeps apart the demands that are met inside the block."""
-        outer, self.pending = self.pending, []
-        try:
-            yield self.pending
-        finally:
-            self.pending = outer
-
-    def demand(self, demands: list[Demand], span: Span, scope: Scope) -> None:
-        self.pending += [
-            Pending(demand, span, scope.used_at) for demand in demands if demand.holds is not ONE
-        ]
 
     def number(self, expression: syntax.Expression, scope: Scope) -> Node:
         meaning = self.meaning(expression, scope)
@@ -115,7 +54,7 @@ class Translator:
         return meaning
 
     def numbers(self, expressions: tuple[syntax.Expression, ...], scope: Scope) -> list[Node]:
-        return _all([lambda e=e: self.number(e, scope) for e in expressions])
+        return all_of([lambda e=e: self.number(e, scope) for e in expressions])
 
     def distribution(self, expression: syntax.Expression, scope: Scope) -> Distribution:
         meaning = self.meaning(expression, scope)
@@ -216,18 +155,6 @@ class Translator:
             raise error(expression.span, message, "name an expression of variables with `let`")
         return meaning
 
-    @contextmanager
-    def _entering(self, binding: Declared | DeclaredFunction) -> Iterator[None]:
-        if binding in self._active:
-            names = [entry.name.text for entry in self._active[self._active.index(binding) :]]
-            cycle = " -> ".join([*names, names[0]])
-            raise error(binding.name.span, f"`{names[0]}` is defined in a cycle, by recursion: {cycle}")
-        self._active.append(binding)
-        try:
-            yield
-        finally:
-            self._active.pop()
-
     def _branch(self, condition: Node, expression: syntax.Expression, scope: Scope) -> Meaning:
         with self.collecting() as pending:
             meaning = self.meaning(expression, scope)
@@ -237,17 +164,7 @@ class Translator:
     def unknown(self, name: syntax.Name, scope: Scope, kind: str) -> ModelError:
         if self.quiet_about(name.text.rpartition(".")[2]):
             return ModelError([])
-        visible = [text for level in scope.chain() for text in level.names]
-        elsewhere = [text for text in visible if text.endswith(f".{name.text}")]
-        exact = elsewhere[0] if elsewhere else _OTHER_NAMES.get(name.text)
-        declare = f"declare it with {'`fn`' if kind == 'function' else '`param` or `let`'}"
-        if kind == "variable":
-            declare = f"the variables are {', '.join(VARIABLES)}; a parameter is declared with `param`"
-        help = (
-            f"did you mean `{exact}`?" if exact else did_you_mean(name.text, [*visible, *BUILT_IN], declare)
-        )
-        note = ("used", scope.used_at) if scope.used_at else None
-        return error(name.span, f"unknown {kind} `{name.text}`", help, note)
+        return unknown_name(name, scope, kind)
 
     def _number(self, node: syntax.Number, scope: Scope) -> Node:
         return build.lift(node.value)
@@ -319,7 +236,7 @@ class Translator:
                 node.otherwise.span, f"`{word}` after an `if` could act on one branch or on both", help
             )
         condition = truth(self.number(node.condition, scope))
-        then, otherwise = _all([
+        then, otherwise = all_of([
             lambda: self._branch(condition, node.then, scope),
             lambda: self._branch(opposite(condition), node.otherwise, scope),
         ])  # fmt: skip
@@ -344,7 +261,7 @@ class Translator:
         return distributions.truncated(inner, low, high)
 
     def _times(self, node: syntax.Times, scope: Scope) -> Distribution:
-        inner, factor = _all([
+        inner, factor = all_of([
             lambda: self.distribution(node.distribution, scope),
             lambda: self.number(node.factor, scope),
         ])  # fmt: skip
@@ -356,7 +273,7 @@ class Translator:
         return distributions.multiplied(inner, factor)
 
     def _mix(self, node: syntax.Mix, scope: Scope) -> Distribution:
-        weights, *arms = _all([
+        weights, *arms = all_of([
             lambda: self.weights(node.arms, node.span, scope),
             *(lambda arm=arm: self.distribution(arm.distribution, scope) for arm in node.arms),
         ])  # fmt: skip
@@ -431,7 +348,7 @@ class Translator:
 
     def _expand(self, function: DeclaredFunction, node: syntax.Call, scope: Scope) -> Meaning:
         _check_count(node, tuple(name.text for name in function.definition.arguments))
-        values = _all([lambda e=e: self.meaning(e, scope) for e in node.arguments])
+        values = all_of([lambda e=e: self.meaning(e, scope) for e in node.arguments])
         return self.call(function, values, scope.used_at or node.span)
 
     def call(self, function: DeclaredFunction, values: list[Meaning], used_at: Span | None) -> Meaning:
@@ -440,12 +357,6 @@ class Translator:
         self.called.add(function)
         with self._entering(function):
             return self.meaning(function.definition.expression, inner)
-
-
-def joint_prior(expression: syntax.Expression | None) -> syntax.Call | None:
-    return (
-        expression if isinstance(expression, syntax.Call) and expression.name.text in JOINT_PRIORS else None
-    )
 
 
 def _kind(meaning: Meaning) -> str:
@@ -463,18 +374,3 @@ def _check_count(node: syntax.Call, names: tuple[str, ...]) -> None:
         if given > wanted and node.name.text in FAMILIES:
             help += "; a range goes after it, as `in [low, high]`"
         raise error(node.span, f"`{node.name.text}` takes {count}, not {given}", help)
-
-
-def _all(parts: list[Callable]) -> list:
-    """The result of each part, or else the errors of all of them."""
-    results, faults = [], []
-    for part in parts:
-        try:
-            results.append(part())
-        except TooLarge:
-            raise
-        except ModelError as fault:
-            faults.append(fault)
-    if faults:
-        raise ModelError(entry for fault in faults for entry in fault.diagnostics)
-    return results

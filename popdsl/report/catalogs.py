@@ -8,8 +8,8 @@ import numpy as np
 from popdsl.algebra.operations import evaluate
 from popdsl.algebra.variables import DERIVED, VARIABLES
 from popdsl.data.catalog import Catalog
-from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean
 from popdsl.report.labels import MASSES, mass_axis, variable_label
 from popdsl.report.style import COLUMN, PAGE, Figure, add_note, colour, data_note, new_figure, styled
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from popdsl.algebra.distributions import Shaped
 from popdsl.algebra.families import LogNormal, LogUniform
 from popdsl.algebra.graph import Node
-from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean
 from popdsl.language.symbols import latex_symbol
 from popdsl.report.corners import Quantity
 from popdsl.report.labels import RATE_UNIT, parameter_units

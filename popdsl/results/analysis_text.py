@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from popdsl.data.table import listing
+from popdsl.hints import listing
 from popdsl.results.ppc import FAILS_BELOW
 from popdsl.results.result import QUANTILES
 from popdsl.results.tables import aligned, records

@@ -6,8 +6,8 @@ from typing import Any
 
 import xarray as xr
 
-from popdsl.data.table import listing
 from popdsl.errors import PopdslError
+from popdsl.hints import listing
 from popdsl.language.guards import STATISTICS, parse_guards
 from popdsl.results.record import DataRecord, Record
 

@@ -18,8 +18,8 @@ from popdsl.algebra.build import (
 )
 from popdsl.algebra.graph import Node
 from popdsl.algebra.variables import FOLLOWS_FROM, INDEXED, M1, M2, VARIABLES, Q
-from popdsl.data.table import did_you_mean
 from popdsl.errors import PopdslError
+from popdsl.hints import did_you_mean
 from popdsl.language.diagnostics import ModelError
 from popdsl.language.model import Channel, Model, densities
 from popdsl.language.probe import Probe

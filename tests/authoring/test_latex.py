@@ -6,8 +6,8 @@ import pytest
 
 import popdsl
 from popdsl.authoring.notation import NOTATION
+from popdsl.language.names import BUILT_IN
 from popdsl.language.symbols import latex_text
-from popdsl.language.translator import BUILT_IN
 from tests.authoring.texts import ODD, SHIPPED
 from tests.support import MASSES
 

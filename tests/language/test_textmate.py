@@ -6,8 +6,8 @@ import re
 from popdsl.algebra.variables import INDEXED
 from popdsl.files import GRAMMAR
 from popdsl.language.lexer import KEYWORDS
+from popdsl.language.names import BUILT_IN
 from popdsl.language.parser import grammar
-from popdsl.language.translator import BUILT_IN
 
 PATTERNS = json.loads(GRAMMAR.with_name("pop.tmLanguage.json").read_text())["patterns"]
 BY_SCOPE = {
