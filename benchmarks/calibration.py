@@ -2,9 +2,12 @@
 
 calibration.py pp [FIRST_SEED]     the ranks of the truth in fits to simulated catalogs must be uniform
 calibration.py seeds [MODEL]       the scatter of ln Z over 20 seeds must match its stated error
+calibration.py off FOLDER          in fits of the paper's models, a channel must be off as often as the evidence of
+                                   the model without it implies
 """
 
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -92,5 +95,32 @@ def seeds(name="hbh_pbh"):
     return 0.01 < p < 0.99
 
 
+# A model, the channels that are off, and the model that is left.
+NESTED = [
+    ("model_I", "HBH", "ibh_pbh"), ("model_I", "IBH", "hbh_pbh"), ("model_I", "PBH", "ibh_hbh"),
+    ("model_II", "HBH PBH", "ibh"), ("model_II", "IBH PBH", "hbh"),
+    ("ibh_hbh", "HBH", "ibh"), ("ibh_hbh", "IBH", "hbh"), ("ibh_agn", "AGN", "ibh"), ("ibh_agn", "IBH", "agn"),
+    ("ibh_pbh", "PBH", "ibh"), ("hbh_pbh", "PBH", "hbh"),
+]  # fmt: skip
+
+
+def off(folder):
+    """The Savage-Dickey ratio. A rate below 0.01 makes no detections, and has a third of its prior."""
+    prior, worst = np.log(1e-2 / 1e-4) / np.log(80 / 1e-4), 0
+    for name, channels, rest in NESTED:
+        whole, part = (popdsl.open_result(Path(folder, f"{each}.nc")) for each in (name, rest))
+        found = np.all([whole.posterior[f"{channel}.R0"] < 1e-2 for channel in channels.split()], 0).mean()
+        implied = prior ** len(channels.split()) * np.exp(part.log_evidence - whole.log_evidence)
+        evidences = np.hypot(whole.record.log_evidence_error, part.record.log_evidence_error)
+        miss = (found - implied) / np.sqrt(
+            implied * (1 - implied) / whole.record.ess_min + (implied * evidences) ** 2
+        )
+        worst = max(worst, abs(miss))
+        print(
+            f"{name} without {channels}: {found:.4f}, and {implied:.4f} from the evidences; {miss:+.1f} errors"
+        )
+    return worst < 3.5
+
+
 if __name__ == "__main__":
-    sys.exit(not {"pp": pp, "seeds": seeds}[sys.argv[1]](*sys.argv[2:]))
+    sys.exit(not {"pp": pp, "seeds": seeds, "off": off}[sys.argv[1]](*sys.argv[2:]))

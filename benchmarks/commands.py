@@ -23,7 +23,7 @@ from popdsl.files import MODELS
 # The example, and its events, samples and injections.
 SIZES = {
     "small": ("spin_transition", 20, 1000, 30_000),
-    "large": ("formation_channels", 300, 4096, 2_000_000),
+    "large": ("formation_channels", 250, 4096, 1_500_000),
 }
 GUARD, MASSES = "variance < 16", {"m1": range(10, 101, 10)}
 

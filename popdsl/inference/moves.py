@@ -9,6 +9,7 @@ from blackjax.mcmc.random_walk import RWState, build_rmh
 from jax import Array
 from numpy.typing import NDArray
 
+from popdsl.inference.problem import log_prior
 from popdsl.inference.proposal import Proposal
 
 _DEGREES = 10
@@ -25,6 +26,12 @@ class Move(NamedTuple):
 def jump(proposal: Proposal, x: NDArray, random: np.random.Generator) -> Move:
     new, log_density = proposal.draw(len(x), random)
     return Move(new, proposal.log_density(x), log_density)
+
+
+def redraw(blocks: NDArray, x: NDArray, random: np.random.Generator) -> Move:
+    """Each particle draws one of the blocks afresh from the prior."""
+    new = np.where(random.choice(blocks, len(x)), random.standard_normal(x.shape), x)
+    return Move(new, log_prior(x), log_prior(new))
 
 
 class StudentFit:

@@ -17,6 +17,7 @@ FOCUS = 32  # how many points an approximation is fitted around
 
 class Problem(Protocol):
     dimension: int
+    blocks: NDArray  # each row marks coordinates that can cease to matter together, as when a channel is off
 
     def exact(self, x: NDArray, random: np.random.Generator) -> Any:
         """A named tuple of arrays with an entry for each row of `x`.

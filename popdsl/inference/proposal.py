@@ -23,6 +23,7 @@ _HIDDEN, _PARTS = 96, 4
 _STEPS_PER_CALL, _BATCH, _EVALUATION_BATCH = 250, 192, 768
 _LEARNING_RATE, _WEIGHT_DECAY = 0.012, 0.2
 _DEPTH = 8  # how far, in ln of the density, the fit reaches below the draws
+_MOST_EMPHASIS = 3  # also in ln of the density
 # This share of the draws comes from the prior, in case the fit has missed something.
 _PRIOR_SHARE = 0.02
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(10.0), optax.scale_by_adam())
@@ -42,7 +43,7 @@ class Proposal:
         # The coordinates that the data constrain most come first, since the others tend to depend on them.
         self._order = np.argsort(x.var(0), kind="stable")
         self._mean, self._scale = x.mean(0), x.std(0) + 1e-9
-        self._network = _initial(x.shape[1], random)
+        self._network, self._is_trained = _initial(x.shape[1], random), False
 
     def _standard(self, x: NDArray) -> NDArray:
         return ((x - self._mean) / self._scale)[:, self._order].astype(np.float32)
@@ -57,18 +58,28 @@ class Proposal:
             (log_posterior[relevant] - floor).astype(np.float32),
         )
         covered = self._standard(draws.x)
+        emphases = self._emphases(draws, Evaluated(tried.x[relevant], tried.log_likelihood[relevant]))
         steps = _STEPS_PER_CALL * int(np.clip(0.4 * len(self._mean), 2, 16))
         rates = (_LEARNING_RATE * np.cos(np.linspace(0, np.pi / 2, steps)) ** 2).astype(np.float32)
         batches = []
         for chunk in rates.reshape(-1, _STEPS_PER_CALL):
-            rows = random.integers(len(values), size=(len(chunk), _BATCH))
+            rows = random.choice(len(values), (len(chunk), _BATCH), p=emphases[1])
             # The blur keeps the network from learning single draws by heart.
-            blurred = covered[random.integers(len(covered), size=(len(chunk), _BATCH // 3))]
+            blurred = covered[random.choice(len(covered), (len(chunk), _BATCH // 3), p=emphases[0])]
             blurred += 0.15 * random.standard_normal(blurred.shape, dtype=np.float32)
             batches.append((blurred, standard[rows], values[rows], chunk))
         self._network = remembered(
             "proposal", (self._network, batches[0]), lambda: _trained(self._network, batches)
         )
+        self._is_trained = True
+
+    def _emphases(self, *sets: Evaluated) -> list[NDArray | None]:
+        """How often to pick each point. Chains stick where the density falls short, so those places count more."""
+        if not self._is_trained:
+            return [None] * len(sets)
+        ratios = [one.log_likelihood + log_prior(one.x) - self.log_density(one.x) for one in sets]
+        weights = [1 + np.exp(np.minimum(each - np.median(ratios[0]), _MOST_EMPHASIS)) for each in ratios]
+        return [each / each.sum() for each in weights]
 
     def _each(self, label: str, function: Callable[[Network, NDArray], Array], batches: NDArray) -> NDArray:
         key = self._network.direct, batches

@@ -15,7 +15,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from popdsl.inference.bridge import pooled_weights
-from popdsl.inference.moves import Move, StudentFit, jump, metropolis
+from popdsl.inference.moves import Move, StudentFit, jump, metropolis, redraw
 from popdsl.inference.problem import (
     FOCUS,
     Evaluated,
@@ -31,6 +31,7 @@ from popdsl.inference.proposal import Proposal
 
 PARTICLES = 768
 _MAX_STAGES = 200
+_REDRAWN = 0.3  # the share of the particles that draw a block from the prior, in place of a step
 _MEMORY = 120  # moves whose points the proposal learns from
 # The approximation is fitted afresh as the particles close in, at each of these inverse temperatures.
 _REFOCUS = (0.08, 0.45)
@@ -167,11 +168,19 @@ class Swarm:
         return Evaluated(self.x, self._log_likelihood)
 
     def _local_move(self) -> float:
+        """Returns the share of the steps about the fits that was accepted."""
         pairs = zip(self._fits, np.split(self.x, 2), strict=True)
-        return self._accept(joined([fit.step(half, self._step, self._random) for fit, half in pairs]))
+        move = joined([fit.step(half, self._step, self._random) for fit, half in pairs])
+        if not len(blocks := self._problem.blocks):
+            return self._accept(move).mean()
+        # A fit to the many particles with a channel on would keep the few with it off from filling its prior.
+        redraws = self._random.random(self._count) < _REDRAWN
+        for part, other in zip(move, redraw(blocks, self.x[redraws], self._random), strict=True):
+            part[redraws] = other
+        return self._accept(move)[~redraws].mean()
 
-    def _accept(self, move: Move) -> float:
-        """One Metropolis step for every particle. Returns the share that was accepted."""
+    def _accept(self, move: Move) -> NDArray:
+        """One Metropolis step for every particle. Returns which were accepted."""
         self._report("")
         values = self.approximation(move.x)
         self._tried.append(Evaluated(move.x, values))
@@ -180,7 +189,7 @@ class Swarm:
         accepted = np.asarray(metropolis(new_key(self._random), old, new))
         self.x = np.where(accepted[:, None], move.x, self.x)
         self._log_likelihood = np.where(accepted, values, self._log_likelihood)
-        return float(accepted.mean())
+        return accepted
 
 
 def _correlations(a: NDArray, b: NDArray) -> NDArray:

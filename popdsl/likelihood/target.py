@@ -16,6 +16,7 @@ from jax.scipy.special import logsumexp
 from jax.tree_util import Partial
 from numpy.typing import NDArray
 
+from popdsl.algebra.graph import Node
 from popdsl.compiler.devices import Batched, replicated
 from popdsl.compiler.execute import run_at
 from popdsl.compiler.softening import softened
@@ -58,7 +59,8 @@ class Target:
         self.model, self.points, self.guards = model, points, tuple(guards)
         self.prior = Prior(model, integrable_rates(model) if integrate_rates else [])
         self.dimension, integrated = self.prior.dimension, self.prior.integrated
-        self.kernel = Kernel(channel_weights(model, points), points)
+        weights = channel_weights(model, points)
+        self.kernel, self.blocks = Kernel(weights, points), _private_blocks(weights, self.prior.sampled)
         self.subsampler = Subsampler(points)
         more = max(len(integrated) - 1, 0)
         self._quick_nodes = RateNodes(integrated, min(256, 8 * 4**more), 1)
@@ -228,6 +230,13 @@ class Target:
     def count(self, kind: str, calls: int) -> None:
         with self._lock:
             self.calls[kind] += calls
+
+
+def _private_blocks(weights: Sequence[Node], names: Sequence[str]) -> NDArray:
+    """For each of several channels, the parameters that no other one depends on."""
+    uses = np.array([[name in weight.free for name in names] for weight in weights], bool)
+    private = uses & (uses.sum(0) == 1) & (len(weights) > 1)
+    return private[private.any(1)]
 
 
 @jax.jit

@@ -19,8 +19,8 @@ class Details(NamedTuple):
 class Known:
     """Its approximation is wrong on purpose, so that the exact finish has something to correct."""
 
-    def __init__(self, dimension, log_likelihood, log_evidence, soft=None):
-        self.dimension, self.log_evidence = dimension, log_evidence
+    def __init__(self, dimension, log_likelihood, log_evidence, soft=None, blocks=()):
+        self.dimension, self.log_evidence, self.blocks = dimension, log_evidence, np.array(blocks)
         self._exact = Partial(log_likelihood)
         self._soft = Partial(lambda x: (soft or log_likelihood)(x) + 0.4 * jnp.sin(2 * x[0]) + 0.7)
         self._exact_rows, self._soft_rows = jax.jit(jax.vmap(self._exact)), jax.jit(jax.vmap(self._soft))
@@ -66,3 +66,14 @@ def quarter():
         np.log(0.25),
         lambda x: -50 * (jnp.minimum(x[:2], 0) ** 2).sum(),
     )
+
+
+def either_block(size=7):
+    """One of two blocks is pinned down, and the other is left to its prior. The second has a fifth of the mass."""
+    blocks = np.repeat(np.eye(2, dtype=bool), size, axis=1)
+
+    def log_likelihood(x):
+        parts = (norm.logpdf(x, -1.0, 0.15) - norm.logpdf(-1.0, 0, np.hypot(1, 0.15))).reshape(2, size)
+        return jnp.logaddexp(*(parts.sum(1) + np.log([0.8, 0.2])))
+
+    return Known(2 * size, log_likelihood, 0.0, blocks=blocks)

@@ -36,6 +36,14 @@ def test_two_separated_modes():
     )
 
 
+def test_a_block_that_is_off_fills_its_prior():
+    problem = problems.either_block()
+    outcome = run(problem)
+    check_evidence(outcome, problem, 0.03)
+    for each in outcome.runs:
+        assert each.weights @ each.details.shares == pytest.approx(0.2 / 2, abs=0.03)
+
+
 @pytest.mark.parametrize("method", ["smc", "nested"])
 def test_the_evidence_is_over_the_whole_prior_even_if_a_guard_cuts_most_of_it(method):
     problem = problems.quarter()

@@ -22,6 +22,19 @@ POINTS = Points.of(catalog_of(EVENTS, INJECTIONS))
 X = ndtri([(2.3 - 1) / 3, (0.2 - 0.001) / 0.999, 4.5 / 6, 2 / 18])  # POINT, without its rates
 
 
+@pytest.mark.parametrize(
+    ("model", "blocks"),
+    [
+        ("hbh", []),
+        ("ibh_pbh", ["IBH.delta_0 IBH.delta_dot IBH.chi_0 IBH.chi_dot", "PBH.z_cut PBH.sigma_chi"]),
+    ],
+)
+def test_a_block_holds_what_only_one_channel_needs(model, blocks):
+    target = Target(popdsl.load(f"models/channels/{model}.pop"), POINTS, [])
+    found = [set(np.array(target.prior.sampled)[block]) for block in target.blocks]
+    assert found == [set(block.split()) for block in blocks]
+
+
 def weights_by_channel(columns, point=POINT):
     return np.exp([reference.log_weights(columns, point | {"A.R": a, "B.R": 1 - a}) for a in (1, 0)])
 
