@@ -7,7 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from popdsl.api.fitted import Data, Fitted, name_of, opened, with_draws
+from popdsl.api.fitted import Data, Fitted, name_of, record_of, with_draws
 from popdsl.api.inputs import catalog_of, model_of
 from popdsl.errors import PopdslError
 from popdsl.hints import did_you_mean, listing
@@ -41,14 +41,14 @@ def compare(
     def find(source: Fitted) -> str:
         if isinstance(source, str | Path) and str(source) in records:
             return str(source)
-        record = opened(source).record
+        record = record_of(source)
         return next((name for name in records if records[name] == record), None) or add(source, record)
 
     if isinstance(results, Mapping):
-        records |= {name: opened(source).record for name, source in results.items()}
+        records |= {name: record_of(source) for name, source in results.items()}
     else:
         for source in [results] if isinstance(results, str | Path) else results:
-            add(source, opened(source).record)
+            add(source, record_of(source))
     wanted: Any = (
         [] if reference is None else reference if isinstance(reference, list | tuple) else [reference]
     )

@@ -13,6 +13,7 @@ from popdsl.files import check_output
 
 if TYPE_CHECKING:
     from popdsl.data.catalog import Catalog
+    from popdsl.results.record import Record
     from popdsl.results.result import Result
 
 
@@ -31,7 +32,7 @@ def with_draws(source: Fitted) -> Result:
 
 
 def whole(source: Fitted) -> Result:
-    result = opened(source)
+    result = open_result(source) if isinstance(source, str | Path) else source
     held = result.tree.children["sample_stats"].data_vars if "sample_stats" in result.tree else {}
     if result.record.status != "undetermined" and not {"total_log_likelihood", "variance"} <= set(held):
         raise PopdslError(f"{name_of(source)}: is damaged: it lacks the likelihood of its draws")
@@ -42,8 +43,10 @@ def name_of(source: Fitted) -> str:
     return str(source) if isinstance(source, str | Path) else source.record.title
 
 
-def opened(result: Fitted) -> Result:
-    return open_result(result) if isinstance(result, str | Path) else result
+def record_of(source: Fitted) -> Record:
+    from popdsl.results.result import open_record
+
+    return open_record(source) if isinstance(source, str | Path) else source.record
 
 
 def check_outputs(result: Fitted, paths: Iterable[str | Path | None], overwrite: bool) -> None:

@@ -74,7 +74,7 @@ def loglike(
     points = _read_points(at, model)
     catalog = open_data(model, data, exclude, max_samples)
     if catalog.mock:
-        err.print(printable(f"note: {catalog.name} is mock data"))
+        err.print(printable(f"note: the data are simulated ({catalog.name})"))
     estimates = likelihood.loglike(model, catalog, points)
     print(",".join(estimates._fields))
     for row in zip(*estimates, strict=True):

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+import popdsl.compiler.settings  # noqa: F401
 from popdsl.algebra.build import symbol
 from popdsl.algebra.closure import TABLES, Body, reopened
 from popdsl.algebra.graph import Node, fold, topological

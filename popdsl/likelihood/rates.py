@@ -18,8 +18,8 @@ from scipy import special, stats
 from popdsl.algebra.build import ensure, less_equal, lift, mul
 from popdsl.algebra.distributions import expressions, limits
 from popdsl.compiler.density import channel_factors, density
-from popdsl.compiler.draws import quantile
 from popdsl.compiler.execute import run_at
+from popdsl.compiler.quantiles import quantile
 from popdsl.language.model import Density, Model
 from popdsl.likelihood.estimate import Estimate, estimate
 from popdsl.likelihood.kernel import Sums, pairs

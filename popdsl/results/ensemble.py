@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from popdsl.algebra.build import mul, symbol
-from popdsl.compiler.draws import quantile
+from popdsl.compiler.quantiles import quantile
 from popdsl.errors import PopdslError
 from popdsl.language.diagnostics import error
 from popdsl.language.model import Model

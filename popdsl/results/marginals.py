@@ -41,8 +41,8 @@ from popdsl.algebra.variables import (
     Q,
     variables_of,
 )
-from popdsl.compiler.draws import quantile
 from popdsl.compiler.effective_spins import component_spins
+from popdsl.compiler.quantiles import quantile
 from popdsl.language.model import Channel, Density, Pick, drawing_orders
 from popdsl.results.conditionals import corners, density, room, steps_of, uses
 

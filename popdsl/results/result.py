@@ -2,6 +2,8 @@
 
 import io
 import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -98,21 +100,36 @@ def _as_netcdf(tree: xr.DataTree) -> bytes:
 
 
 def open_result(path: str | Path) -> Result:
+    with _reading(path), xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
+        record = _record(tree.attrs, path)
+        if sum(values.size for node in tree.subtree for values in node.variables.values()) > MAX_VALUES:
+            raise PopdslError(f"{path}: holds more than {MAX_VALUES:,} values")
+        options = Options.model_validate_json(tree.attrs["options"]) if "options" in tree.attrs else None
+        return Result(tree.load(), record, str(tree.attrs["model"]), options)
+
+
+def open_record(path: str | Path) -> Record:
+    """Without the draws, which take far longer to open."""
+    with _reading(path), h5netcdf.File(path, "r") as file:
+        return _record(file.attrs, path)
+
+
+def _record(attributes: Mapping[Any, Any], path: str | Path) -> Record:
+    if str(attributes.get("format")) != FORMAT:
+        raise PopdslError(f"{path}: is not a result of `popdsl fit`")
+    if (version := int(attributes["format_version"])) > VERSION:
+        raise PopdslError(
+            f"{path}: is in result format {version}, and this popdsl reads up to {VERSION}. Upgrade popdsl."
+        )
+    return Record.model_validate_json(attributes["record"])
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
     if not Path(path).is_file():
         raise PopdslError(f"{path}: no such file")
     try:
-        with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
-            if str(tree.attrs.get("format")) != FORMAT:
-                raise PopdslError(f"{path}: is not a result of `popdsl fit`")
-            if (version := int(tree.attrs["format_version"])) > VERSION:
-                raise PopdslError(
-                    f"{path}: is in result format {version}, and this popdsl reads up to {VERSION}. Upgrade popdsl."
-                )
-            if sum(values.size for node in tree.subtree for values in node.variables.values()) > MAX_VALUES:
-                raise PopdslError(f"{path}: holds more than {MAX_VALUES:,} values")
-            record = Record.model_validate_json(tree.attrs["record"])
-            options = Options.model_validate_json(tree.attrs["options"]) if "options" in tree.attrs else None
-            return Result(tree.load(), record, str(tree.attrs["model"]), options)
+        yield
     except (OSError, KeyError, TypeError, ValueError, ValidationError) as fault:
         reason = str(fault).partition("\n")[0]
         raise PopdslError(f"{path}: is not a result of `popdsl fit`, or is damaged ({reason})") from None

@@ -8,7 +8,7 @@ import numpy as np
 from jax.scipy.stats import norm
 from jax.tree_util import Partial
 
-import popdsl.compiler  # noqa: F401 (switches double precision on)
+import popdsl.compiler.settings  # noqa: F401 (switches double precision on)
 
 
 class Details(NamedTuple):

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import popdsl.compiler  # noqa: F401
+import popdsl.compiler.settings  # noqa: F401
 from popdsl.files import held
 from popdsl.jobs import trees
 from popdsl.jobs.checkpoint import Checkpoint
