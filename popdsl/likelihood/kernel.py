@@ -29,7 +29,7 @@ from popdsl.likelihood.points import DATA, LOG_WEIGHT, Points
 # Below this sum of squares, or with a factor beyond this size, single precision may have lost weight.
 _SMALLEST_SQUARES, _LARGEST_SCALAR = 1e-24, 1e12
 _COSTLY = ("exp", "log", "rough_erf", "erfcx", "damping", "taper_logit", "lookup", "series", "spline")
-_LANES = 2
+_LANES, _MOST_AT_ONCE = 2, 2**21
 
 
 class Sums(NamedTuple):
@@ -134,6 +134,23 @@ class Kernel:
     def _single_rows(self, scalars: Scalars, data: Packed) -> Sums:
         return _row_sums(self._single_weights(scalars, data), jnp.zeros(len(data.segment)), data.inclusion)
 
+    def _rows_in_parts(self, scalars: Scalars, data: Packed) -> Sums:
+        """The system would clear larger intermediate arrays afresh at every call."""
+        total = len(data.segment)
+        count = -(-total * self._length // _MOST_AT_ONCE)
+        if count == 1 or is_accelerated():
+            return self._single_rows(scalars, data)
+        size = -(-total // count)
+
+        def fill(index: Array, rows: Sums) -> Sums:
+            # JAX moves a slice back that would pass the end, so the last part overlaps the one before.
+            part = jax.tree.map(lambda array: lax.dynamic_slice_in_dim(array, index * size, size), data)
+            put = partial(lax.dynamic_update_slice_in_dim, start_index=index * size, axis=0)
+            return jax.tree.map(put, rows, self._single_rows(scalars, part))
+
+        empty = jax.tree.map(jnp.zeros_like, jax.eval_shape(self._single_rows, scalars, data))
+        return lax.fori_loop(0, count, fill, empty)
+
     def _double_rows(self, scalars: Scalars, block: Packed) -> Sums:
         weights = self._double_weights(scalars, block)
         peak = jnp.max(jnp.abs(sum(weights)), axis=-1)
@@ -148,7 +165,7 @@ class Kernel:
 
     def _safe_rows(self, scalars: Scalars, data: Packed) -> tuple[Sums, Array]:
         data = lax.optimization_barrier(data)  # where the data are constants, XLA must not fold them
-        rows = self._single_rows(scalars, data)
+        rows = self._rows_in_parts(scalars, data)
         squares = jax.ops.segment_sum(rows.products.sum(-1), data.segment, self.n_segments)
         sizes = abs(scalars.numbers)
         unsafe = ~((squares > _SMALLEST_SQUARES) & (squares < 1e37))[data.segment]

@@ -21,6 +21,14 @@ def test_with_rates_and_unequal_sample_counts(likelihood):
     np.testing.assert_allclose(likelihood(POINT), reference.estimate(EVENTS, INJECTIONS, POINT), rtol=2e-5)
 
 
+@pytest.mark.parametrize("most", [700, 3000])
+def test_a_large_catalog_is_taken_in_parts(monkeypatch, most):
+    monkeypatch.setattr("popdsl.likelihood.kernel._MOST_AT_ONCE", most)
+    parted = popdsl.compile(popdsl.parse(TWO_CHANNELS), CATALOG)
+    assert len(parted.points) > most
+    np.testing.assert_allclose(parted(POINT), reference.estimate(EVENTS, INJECTIONS, POINT), rtol=2e-5)
+
+
 def test_it_will_not_run_without_double_precision(likelihood):
     with jax.enable_x64(False), pytest.raises(popdsl.PopdslError, match="double precision"):
         likelihood(POINT)
