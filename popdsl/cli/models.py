@@ -74,7 +74,7 @@ def loglike(
     points = _read_points(at, model)
     catalog = open_data(model, data, exclude, max_samples)
     if catalog.mock:
-        err.print(printable(f"note: the data are simulated ({catalog.name})"))
+        err.print(printable(f"note: these are mock data ({catalog.name})"))
     estimates = likelihood.loglike(model, catalog, points)
     print(",".join(estimates._fields))
     for row in zip(*estimates, strict=True):

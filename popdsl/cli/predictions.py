@@ -66,7 +66,7 @@ def predict(
     options = _chosen(given=_given(given), at=at, grid=points, draws=draws, level=level)
     prediction = predictions.predict(source, variable, **options)
     if prediction.attrs.get("mock"):
-        err.print(printable(f"note: the data are simulated ({prediction.attrs['data']})"))
+        err.print(printable(f"note: these are mock data ({prediction.attrs['data']})"))
     if not prediction.attrs.get("converged", True):
         err.print("warning: this fit did not converge")
     text = csv_text(table(prediction))
