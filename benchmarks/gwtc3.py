@@ -36,13 +36,13 @@ def against_lvk():
     )
 
 
-def fit(name, limit, seed, ess=None):
+def fit(name, limit, seed):
     result = popdsl.fit(
         MODELS / f"channels/{name}.pop",
         GWTC3 / "catalog.toml",
         guards=f"variance < {limit}",
         seed=seed,
-        ess=ess,
+        ess=2000,
     )
     record = result.record
     print(f"{name}, variance < {limit}, seed {seed}: {record.status} in {record.seconds:.0f} s, "
@@ -67,7 +67,7 @@ if __name__ == "__main__":
         )
     against_lvk()
     for name, limit in ("agn", 4), ("gaussian_spins", 1):
-        first, second = (fit(name, limit, seed, ess=2000) for seed in (1, 2))
+        first, second = (fit(name, limit, seed) for seed in (1, 2))
         error = np.hypot(first["log_evidence_error"], second["log_evidence_error"])
         print(
             f"  the seeds differ by {abs(first['log_evidence'] - second['log_evidence']) / error:.1f} errors"

@@ -35,6 +35,7 @@ def unknown_name(name: syntax.Name, scope: Scope, kind: str) -> ModelError:
     declare = f"declare it with {'`fn`' if kind == 'function' else '`param` or `let`'}"
     if kind == "variable":
         declare = f"the variables are {', '.join(VARIABLES)}; a parameter is declared with `param`"
-    help = f"did you mean `{exact}`?" if exact else suggestion(name.text, [*visible, *BUILT_IN], declare)
+    guess = suggestion(name.text, [*visible, *BUILT_IN])
+    help = f"did you mean `{exact}`?" if exact else f"{guess} If not, {declare}" if guess else declare
     note = ("used", scope.used_at) if scope.used_at else None
     return error(name.span, f"unknown {kind} `{name.text}`", help, note)

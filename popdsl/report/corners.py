@@ -69,13 +69,17 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
     height = legend + rows * rise - lift + below + room + note
     figure = Figure(figsize=(width, height))
 
+    def label_size(x: Quantity) -> float:
+        """The unit of a rate is wider than a narrow panel."""
+        return min(large, 10.5 * step) if x.unit == RATE_UNIT else large
+
     def panel(row: int, column: int, x: Quantity, is_labelled: bool) -> Axes:
         box = left + column * step, height - legend - (row + 1) * rise + lift, step - gap, rise - lift
         axes = figure.add_axes(tuple(np.divide(box, [width, height] * 2)), xlim=x.limits, xticks=_ticks(x))
         axes.tick_params(labelbottom=is_labelled, labelleft=False, labelsize=small, pad=2)
         axes.tick_params("x", labelrotation=45 * is_slanted)
         if is_labelled:
-            axes.set_xlabel(x.label(is_narrow), size=large, linespacing=1.3)
+            axes.set_xlabel(x.label(is_narrow), size=label_size(x), linespacing=1.3)
             axes.xaxis.set_label_coords(0.5, -below / (rise - lift))
         if x.truth is not None:
             axes.axvline(float(x.placed(x.truth)), **_TRUTH_STYLE)
@@ -90,7 +94,7 @@ def corner(quantities: Sequence[Quantity], sources: Sequence[str], notes: Iterab
             axes.set(ylim=y.limits, yticks=_ticks(y))
             if column == 0:
                 axes.tick_params(labelleft=True)
-                axes.set_ylabel(y.label(is_narrow), size=large, linespacing=1.3)
+                axes.set_ylabel(y.label(is_narrow), size=label_size(y), linespacing=1.3)
                 axes.yaxis.set_label_coords(-0.32 / (step - gap), 0.5)
     add_legend(figure, entries, loc="upper right", ncols=1, borderaxespad=0.3)
     contours = f"Contours: {LEVELS[1]:.0%} and {LEVELS[0]:.0%}"

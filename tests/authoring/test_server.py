@@ -71,7 +71,10 @@ async def test_errors_come_and_go_at_their_utf16_places(editor):
     text = '# \u2028\x0c\r\ntitle "😀😀"; param alpha ~ Uniform(1, 2); chi1 ~ Beta(alpah, 1)\r\n' + MASSES
     (error,) = await editor.type(text)
     assert error.range == types.Range(editor.after("Beta("), editor.after("alpah"))
-    assert error.message == "unknown name `alpah`\ndid you mean `alpha`?"
+    assert (
+        error.message
+        == "unknown name `alpah`\ndid you mean `alpha`? If not, declare it with `param` or `let`"
+    )
     assert await editor.type(text.replace("alpah", "alpha")) == []
     assert (await editor.definition("Beta(a")).range.start == editor.after("param ")
     (warning,) = await editor.type(text.replace("alpah", "2"))

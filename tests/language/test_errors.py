@@ -151,7 +151,7 @@ def test_the_layout_of_an_error():
         "<model>:4:18: error: unknown name `widht`",
         "    4 | chi1 ~ Normal(0, widht)",
         "      |                  ^^^^^",
-        "  help: did you mean `width`?",
+        "  help: did you mean `width`? If not, declare it with `param` or `let`",
     ]
 
 
