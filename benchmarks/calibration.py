@@ -1,7 +1,8 @@
 """Whether the error bars can be trusted.
 
-calibration.py pp [FIRST_SEED]     the ranks of the truth in fits to simulated catalogs must be uniform
+calibration.py pp [COUNT]          the ranks of the truth in fits to simulated catalogs must be uniform
 calibration.py seeds [MODEL]       the scatter of ln Z over 20 seeds must match its stated error
+calibration.py modes               over 20 seeds, a narrow mode that tempering nearly empties must keep its quarter
 calibration.py off FOLDER          in fits of the paper's models, a channel must be off as often as the evidence of
                                    the model without it implies
 """
@@ -40,10 +41,16 @@ def run(target, ess, seed):
     return sample(target, "smc", ess, 30 * ess, np.random.default_rng(seed), lambda *_: None)
 
 
-def pp(first=0):
-    model, random = popdsl.parse(SMALL), np.random.default_rng(int(first))
+def uniformity(ranks):
+    """The p-value of each parameter, and of all. Fisher's method is too strict where they are correlated."""
+    values = stats.kstest(ranks, "uniform", axis=0).pvalue
+    return values, stats.combine_pvalues(values).pvalue
+
+
+def pp(count=100):
+    model, random = popdsl.parse(SMALL), np.random.default_rng(0)
     simulator, transform, ranks, converged = Simulator(model), jax.jit(prior_transform(model)), [], 0
-    for seed in range(int(first), int(first) + 100):
+    for seed in range(int(count)):
         truth = transform({name: random.random() for name in model.parameters})
         catalog = simulator.catalog(truth, events=16, samples=1024, injections=16_000, seed=seed)
         # A guard would cut the prior that the truth was drawn from.
@@ -59,15 +66,12 @@ def pp(first=0):
             ]
         )
         print(".", end="", flush=True)
-    values = {
-        name: stats.kstest(column, "uniform").pvalue
-        for name, column in zip(truth, np.transpose(ranks), strict=True)
-    }
-    combined = stats.combine_pvalues(list(values.values())).pvalue
+    values, combined = uniformity(ranks)
     print(
-        f"\n{converged} of 100 converged; combined p = {combined:.3f};",
-        {name: round(float(p), 3) for name, p in values.items()},
+        f"\n{converged} of {count} converged; combined p = {combined:.3f};",
+        {name: round(float(p), 3) for name, p in zip(truth, values, strict=True)},
     )
+    print("each hundred:", [f"{uniformity(ranks[at : at + 100])[1]:.3f}" for at in range(0, len(ranks), 100)])
     print(
         "mean ranks",
         np.mean(ranks, 0).round(3),
@@ -93,6 +97,26 @@ def seeds(name="hbh_pbh"):
           f"stated error {np.sqrt(np.mean(errors**2)):.4f}, "
           f"chi-squared {chi_squared:.1f} for 19 (p = {p:.3f})")  # fmt: skip
     return 0.01 < p < 0.99
+
+
+def modes():
+    sys.path.append(str(Path(__file__).parents[1]))
+    from tests.inference.problems import two_modes
+
+    problem, right = two_modes(), 0
+    for seed in range(20):
+        outcome = run(problem, 1500, seed)
+        verdict, share = (
+            outcome.verdict,
+            np.mean([each.weights @ each.details.shares for each in outcome.runs]),
+        )
+        right += verdict.converged and abs(verdict.log_evidence) < 4 * verdict.log_evidence_error
+        print(
+            f"ln Z {verdict.log_evidence:.3f} +- {verdict.log_evidence_error:.3f}, share {share:.3f}",
+            flush=True,
+        )
+    print(f"{right} of 20 converged to within 4 errors of ln Z = 0")
+    return right == 20
 
 
 # A model, the channels that are off, and the model that is left.
@@ -123,4 +147,4 @@ def off(folder):
 
 
 if __name__ == "__main__":
-    sys.exit(not {"pp": pp, "seeds": seeds, "off": off}[sys.argv[1]](*sys.argv[2:]))
+    sys.exit(not {"pp": pp, "seeds": seeds, "modes": modes, "off": off}[sys.argv[1]](*sys.argv[2:]))

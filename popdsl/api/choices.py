@@ -1,13 +1,10 @@
 """A fit as a user asks for it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
-
-import h5py
 
 from popdsl.api import inputs
 from popdsl.data.catalog import Catalog
@@ -49,9 +46,7 @@ class Choices:
     def request(self, source: Model | Result | str | Path, log: Log, opened: dict[Any, Catalog]) -> Request:
         """`opened` keeps the catalogs for the next request."""
         if isinstance(source, str | Path):
-            source = (
-                inputs.open_result(source) if is_result(Path(source)) else inputs.load(source, self.settings)
-            )
+            source = inputs.result_or_model(source, self.settings)
         elif isinstance(source, Model) and self.settings:
             changed = inputs.parse(source.text, self.settings)
             source = changed.model_copy(update={"title": source.title, "folder": source.folder})
@@ -106,11 +101,5 @@ def open_data(
     return inputs.catalog(source, exclude=exclude, max_samples=max_samples)
 
 
-def is_result(path: Path) -> bool:
-    with suppress(OSError):
-        return path.suffix.lower() == ".nc" or h5py.is_hdf5(path)
-    return False
-
-
 def output_name(source: Path) -> str:
-    return f"{source.stem}{'-refit' * is_result(source)}.nc"
+    return f"{source.stem}{'-refit' * inputs.is_result(source)}.nc"

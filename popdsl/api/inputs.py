@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,6 +97,21 @@ def open_result(path: str | Path) -> Result:
     from popdsl.results import result
 
     return result.open_result(path)
+
+
+def is_result(path: Path) -> bool:
+    """As against a model. A `.pop` file is told by its name, which spares it the loading of h5py."""
+    if (suffix := path.suffix.lower()) in (".nc", ".pop"):
+        return suffix == ".nc"
+    import h5py
+
+    with suppress(OSError):
+        return h5py.is_hdf5(path)
+    return False
+
+
+def result_or_model(path: str | Path, set: Sequence[str] | str | None = None) -> Result | Model:
+    return open_result(path) if is_result(Path(path)) else load(path, set)
 
 
 def model_of(result: Result, set: Sequence[str] | str | None = None) -> Model:

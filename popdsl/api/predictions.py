@@ -162,7 +162,7 @@ def _ensemble(source: Source, at: At) -> Ensemble:
     from popdsl.results.result import Result
 
     if isinstance(source, str | Path):
-        source = inputs.load(source) if Path(source).suffix.lower() == ".pop" else inputs.open_result(source)
+        source = inputs.result_or_model(source)
     model = inputs.model_of(source) if isinstance(source, Result) else source
     word = at if isinstance(at, str) else None
     if at is None:

@@ -128,11 +128,7 @@ def _opened(subject: Subject) -> Model | Result | Path:
     if not isinstance(subject, str | Path):
         return subject
     path = inputs.model_path(subject)
-    if path.suffix.lower() == ".pop":
-        return path
-    from popdsl.api.choices import is_result
-
-    return inputs.open_result(path) if is_result(path) else path
+    return inputs.open_result(path) if inputs.is_result(path) else path
 
 
 def checked(subject: Model | Result | Path) -> tuple[Program, Model | None]:

@@ -16,6 +16,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: " " if match[0] == "\t" else "\ufffd", text)
 
 
+def note_mock_data(name: str) -> None:
+    err.print(printable(f"note: these are mock data ({name})"))
+
+
 def print_columns(rows: Iterable[Sequence[str]]) -> None:
     """Aligned columns that are never wrapped or cut, so that the output can be searched."""
     cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]

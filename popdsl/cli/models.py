@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from popdsl.api import inputs, likelihood, sharing
-from popdsl.cli.console import err, out, print_columns, printable
+from popdsl.cli.console import err, note_mock_data, out, print_columns, printable
 from popdsl.cli.data import Exclude, MaxSamples, describe_catalog
 from popdsl.cli.options import Data, ModelFile, Overwrite, open_data
 from popdsl.errors import PopdslError, PopdslWarning
@@ -74,7 +74,7 @@ def loglike(
     points = _read_points(at, model)
     catalog = open_data(model, data, exclude, max_samples)
     if catalog.mock:
-        err.print(printable(f"note: these are mock data ({catalog.name})"))
+        note_mock_data(catalog.name)
     estimates = likelihood.loglike(model, catalog, points)
     print(",".join(estimates._fields))
     for row in zip(*estimates, strict=True):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from popdsl.api import predictions
-from popdsl.cli.console import err, out, printable
+from popdsl.cli.console import err, note_mock_data, out, printable
 from popdsl.cli.options import Overwrite
 from popdsl.errors import PopdslError
 from popdsl.files import check_output, write_text
@@ -66,7 +66,7 @@ def predict(
     options = _chosen(given=_given(given), at=at, grid=points, draws=draws, level=level)
     prediction = predictions.predict(source, variable, **options)
     if prediction.attrs.get("mock"):
-        err.print(printable(f"note: these are mock data ({prediction.attrs['data']})"))
+        note_mock_data(prediction.attrs["data"])
     if not prediction.attrs.get("converged", True):
         err.print("warning: this fit did not converge")
     text = csv_text(table(prediction))

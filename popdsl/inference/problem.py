@@ -1,6 +1,6 @@
 """What a sampler needs from a problem. The prior is a unit normal in every dimension."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -27,7 +27,10 @@ class Problem(Protocol):
         """
 
     def approximation(self, x: NDArray, random: np.random.Generator) -> LogLikelihood:
-        """A cheap ln L that is at its best around the rows of `x`, and -inf only where the exact one is."""
+        """A cheap L that is at its best around the rows of `x`, and 0 only where the exact one is.
+
+        It gives ln of the parts that add up to it, with a column for each regime that the posterior may be in.
+        """
 
     def smooth(self, x: NDArray, random: np.random.Generator) -> Partial:
         """Like `approximation`, but a JAX function of one point, without steps."""
@@ -65,7 +68,7 @@ class Weighted(NamedTuple):
     pareto_k: float
 
 
-def joined[T](parts: Sequence[T]) -> T:
+def joined[T](parts: Iterable[T]) -> T:
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 

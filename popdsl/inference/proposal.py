@@ -50,15 +50,15 @@ class Proposal:
 
     def train(self, draws: Evaluated, tried: Evaluated, random: np.random.Generator) -> None:
         """Fits the posterior's density at the points `tried`, while keeping its `draws` covered."""
-        log_posterior = tried.log_likelihood + log_prior(tried.x)
-        floor = np.percentile(draws.log_likelihood + log_prior(draws.x), 2) - _DEPTH
+        at_draws, log_posterior = (each.log_likelihood + log_prior(each.x) for each in (draws, tried))
+        floor = np.percentile(at_draws, 2) - _DEPTH
         relevant = np.flatnonzero(log_posterior > floor)
         standard, values = (
             self._standard(tried.x[relevant]),
             (log_posterior[relevant] - floor).astype(np.float32),
         )
         covered = self._standard(draws.x)
-        emphases = self._emphases(draws, Evaluated(tried.x[relevant], tried.log_likelihood[relevant]))
+        emphases = self._emphases((draws.x, at_draws), (tried.x[relevant], log_posterior[relevant]))
         steps = _STEPS_PER_CALL * int(np.clip(0.4 * len(self._mean), 2, 16))
         rates = (_LEARNING_RATE * np.cos(np.linspace(0, np.pi / 2, steps)) ** 2).astype(np.float32)
         batches = []
@@ -73,11 +73,11 @@ class Proposal:
         )
         self._is_trained = True
 
-    def _emphases(self, *sets: Evaluated) -> list[NDArray | None]:
+    def _emphases(self, *sets: tuple[NDArray, NDArray]) -> list[NDArray | None]:
         """How often to pick each point. Chains stick where the density falls short, so those places count more."""
         if not self._is_trained:
             return [None] * len(sets)
-        ratios = [one.log_likelihood + log_prior(one.x) - self.log_density(one.x) for one in sets]
+        ratios = [log_posterior - self.log_density(x) for x, log_posterior in sets]
         weights = [1 + np.exp(np.minimum(each - np.median(ratios[0]), _MOST_EMPHASIS)) for each in ratios]
         return [each / each.sum() for each in weights]
 

@@ -32,10 +32,13 @@ def unknown_name(name: syntax.Name, scope: Scope, kind: str) -> ModelError:
     visible = [text for level in scope.chain() for text in level.names]
     elsewhere = [text for text in visible if text.endswith(f".{name.text}")]
     exact = elsewhere[0] if elsewhere else _OTHER_NAMES.get(name.text)
-    declare = f"declare it with {'`fn`' if kind == 'function' else '`param` or `let`'}"
-    if kind == "variable":
-        declare = f"the variables are {', '.join(VARIABLES)}; a parameter is declared with `param`"
-    guess = suggestion(name.text, [*visible, *BUILT_IN])
-    help = f"did you mean `{exact}`?" if exact else f"{guess} If not, {declare}" if guess else declare
+    help = {
+        "function": "declare it with `fn`",
+        "variable": f"the variables are {', '.join(VARIABLES)}; a parameter is declared with `param`",
+    }.get(kind, "declare it with `param` or `let`")
+    if exact:
+        help = f"did you mean `{exact}`?"
+    elif guess := suggestion(name.text, [*visible, *BUILT_IN]):
+        help = f"{guess} If not, {help}"
     note = ("used", scope.used_at) if scope.used_at else None
     return error(name.span, f"unknown {kind} `{name.text}`", help, note)

@@ -153,14 +153,17 @@ class Target:
         sums = self.kernel.quick_sums(parameters, data)
         sets, log_weights = self._rate_sets(parameters, sums, data, self._quick_nodes, 0)
         estimates = mix(sums, sets, np.float32).estimate(data.totals, self.model.is_scale_free)
-        return self._softly_guarded(parameters, estimates, log_weights, is_guarded)
+        terms = self._softly_guarded(parameters, estimates, log_weights, is_guarded)
+        leads = jnp.argmax(sets * sums.weights[-1], -1)[:, None] == np.arange(sets.shape[1])
+        return logsumexp(jnp.where(leads, terms[:, None], -jnp.inf), 0)
 
     def _softly_guarded(
         self, parameters: dict[str, Array], estimates: Estimate, log_weights: Array, is_guarded: Array | bool
     ) -> Array:
+        """The term of each set of rates."""
         penalty = is_guarded * estimates.softly_passes(self.guards, self.points.n_events)
         terms = log_weights + estimates.log_likelihood + penalty
-        return logsumexp(jnp.where(self.prior.is_allowed(parameters) & ~jnp.isnan(terms), terms, -jnp.inf))
+        return jnp.where(self.prior.is_allowed(parameters) & ~jnp.isnan(terms), terms, -jnp.inf)
 
     def _point_shares(self, parameters: dict[str, Array], channel_rates: Array, data: Packed) -> Array:
         weights = sum(
@@ -189,7 +192,10 @@ class Target:
         return self.subsampler.take(*remembered("subsample", (x, offsets), choose))
 
     def approximation(self, x: NDArray, random: np.random.Generator) -> Callable[[NDArray], NDArray]:
-        """A cheap stand-in for the exact ln L around the rows of `x`, with soft guards. It is never NaN."""
+        """A cheap stand-in for the exact ln L around the rows of `x`, with soft guards. It is never NaN.
+
+        It comes in parts, by the channel that makes the most detections.
+        """
         return self._quick_on(self._subsample(x, random))
 
     def _quick_on(self, subsample: Points) -> Callable[[NDArray], NDArray]:
@@ -216,7 +222,7 @@ class Target:
     def _smoothly(self, kernel: Kernel, data: Packed, x: Array) -> Array:
         parameters = self.prior.parameters(x)
         estimates = evaluate_total(kernel, self.model.is_scale_free, parameters, data)
-        return self._softly_guarded(parameters, estimates, jnp.zeros(1), True)
+        return self._softly_guarded(parameters, estimates, jnp.zeros(1), True)[0]
 
     def traceable(self) -> Partial:
         return Partial(self._traced, self.kernel.data)

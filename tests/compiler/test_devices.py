@@ -37,7 +37,8 @@ def check_batches():
         point = {name: values[row] for name, values in details.parameters.items()}
         actual = details.estimate.log_likelihood[row]
         np.testing.assert_allclose(actual, reference.estimate(EVENTS, INJECTIONS, point)[0], rtol=2e-5)
-    assert np.corrcoef(target.approximation(x[:32], random)(x), details.log_likelihood)[0, 1] > 0.9
+    approximate = np.logaddexp.reduce(target.approximation(x[:32], random)(x), 1)
+    assert np.corrcoef(approximate, details.log_likelihood)[0, 1] > 0.9
 
 
 def test_the_way_of_an_accelerator_gives_the_same_numbers(monkeypatch):

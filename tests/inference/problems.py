@@ -29,7 +29,7 @@ class Known:
         return Details(np.asarray(self._exact_rows(x)), (x[:, :1] > 0).astype(float))
 
     def approximation(self, x, random):
-        return lambda rows: np.asarray(self._soft_rows(rows))
+        return lambda rows: np.reshape(self._soft_rows(rows), (len(rows), -1))
 
     def smooth(self, x, random):
         return self._soft
@@ -68,12 +68,20 @@ def quarter():
     )
 
 
-def either_block(size=7):
-    """One of two blocks is pinned down, and the other is left to its prior. The second has a fifth of the mass."""
-    blocks = np.repeat(np.eye(2, dtype=bool), size, axis=1)
+def either_block(share, error, size=7):
+    """One of two blocks is pinned down, and the other is left to its prior, like two channels of which one is off.
 
-    def log_likelihood(x):
-        parts = (norm.logpdf(x, -1.0, 0.15) - norm.logpdf(-1.0, 0, np.hypot(1, 0.15))).reshape(2, size)
-        return jnp.logaddexp(*(parts.sum(1) + np.log([0.8, 0.2])))
+    The second has `share` of the mass, and the approximation is out by `error` there.
+    """
 
-    return Known(2 * size, log_likelihood, 0.0, blocks=blocks)
+    def parts(x):
+        each = (norm.logpdf(x, -1.0, 0.15) - norm.logpdf(-1.0, 0, np.hypot(1, 0.15))).reshape(2, size)
+        return each.sum(1) + np.log([1 - share, share])
+
+    return Known(
+        2 * size,
+        lambda x: jnp.logaddexp(*parts(x)),
+        0.0,
+        soft=lambda x: parts(x) + np.array([0, error]),
+        blocks=np.repeat(np.eye(2, dtype=bool), size, axis=1),
+    )

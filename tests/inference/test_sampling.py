@@ -4,6 +4,7 @@ import pytest
 
 from popdsl.inference.problem import Weighted
 from popdsl.inference.sampling import sample
+from popdsl.inference.smc import Swarm
 from popdsl.inference.verdict import judge
 from tests.inference import problems
 
@@ -36,12 +37,24 @@ def test_two_separated_modes():
     )
 
 
-def test_a_block_that_is_off_fills_its_prior():
-    problem = problems.either_block()
+def test_tempering_keeps_a_narrow_mode_that_has_two_percent_of_the_mass_on_the_way():
+    problem, kept = problems.two_modes(), 0
+    for seed in range(12):
+        swarm = Swarm(problem, np.random.default_rng(seed), lambda _: None)
+        swarm.find(effort=1)
+        kept += (swarm.x.sum(1) > 0).mean() > 0.1
+    assert kept >= 9
+
+
+@pytest.mark.parametrize("error", [-2, 2])
+def test_a_rare_regime_gets_its_mass_though_the_approximation_misjudges_it(error):
+    problem = problems.either_block(share=0.03, error=error)
     outcome = run(problem)
     check_evidence(outcome, problem, 0.03)
     for each in outcome.runs:
-        assert each.weights @ each.details.shares == pytest.approx(0.2 / 2, abs=0.03)
+        second = np.square(each.x[:, 7:] + 1).sum(1) < np.square(each.x[:, :7] + 1).sum(1)
+        assert each.weights @ second == pytest.approx(0.03, abs=0.015)
+        assert second.mean() == pytest.approx(0.03, abs=0.015), "the draws should need little weighting"
 
 
 @pytest.mark.parametrize("method", ["smc", "nested"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp, ndtri, softmax
 
 import popdsl
 from popdsl.language.guards import parse_guards
@@ -75,6 +75,17 @@ def test_rates_are_integrated_out_under_their_priors_and_the_guard(low, high, li
     )
 
 
+def test_the_approximation_is_split_by_the_channel_that_leads():
+    model = popdsl.parse(TWO_CHANNELS.replace("1e-3, 1e3", "1e-3, 1e7", 1).replace("1e-3, 1e3", "1e2, 1e7"))
+    target = Target(model, POINTS, parse_guards("variance < 100"))
+    random, x = np.random.default_rng(0), np.tile(X, (512, 1))
+    drawn = np.mean(target.exact(x, random).shares[:, 0] > 0.5)
+    assert softmax(target.approximation(x[:8], random)(x[:1])[0]) == pytest.approx(
+        [drawn, 1 - drawn], abs=0.08
+    )
+    assert abs(drawn - 0.5) > 0.15
+
+
 @pytest.mark.parametrize(
     ("channels", "integrated"),
     {
@@ -106,7 +117,7 @@ def test_the_approximations_follow_the_exact_likelihood(target):
     x = near_the_point(40, random)
     exact = target.exact(x, random).log_likelihood
     assert target.subsampler.sizes.sum() < len(POINTS)
-    assert np.std(target.approximation(x[:16], random)(x) - exact) < 0.1 * np.std(exact) + 0.03
+    assert np.std(logsumexp(target.approximation(x[:16], random)(x), 1) - exact) < 0.1 * np.std(exact) + 0.03
     smooth = jax.jit(target.smooth(x[:16], random))
     assert np.std([smooth(row) for row in x] - exact) < 0.1 * np.std(exact) + 0.03
 
