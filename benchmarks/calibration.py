@@ -2,7 +2,6 @@
 
 calibration.py pp [COUNT]          the ranks of the truth in fits to simulated catalogs must be uniform
 calibration.py seeds [MODEL]       the scatter of ln Z over 20 seeds must match its stated error
-calibration.py modes               over 20 seeds, a narrow mode that tempering nearly empties must keep its quarter
 calibration.py off FOLDER          in fits of the paper's models, a channel must be off as often as the evidence of
                                    the model without it implies
 """
@@ -99,26 +98,6 @@ def seeds(name="hbh_pbh"):
     return 0.01 < p < 0.99
 
 
-def modes():
-    sys.path.append(str(Path(__file__).parents[1]))
-    from tests.inference.problems import two_modes
-
-    problem, right = two_modes(), 0
-    for seed in range(20):
-        outcome = run(problem, 1500, seed)
-        verdict, share = (
-            outcome.verdict,
-            np.mean([each.weights @ each.details.shares for each in outcome.runs]),
-        )
-        right += verdict.converged and abs(verdict.log_evidence) < 4 * verdict.log_evidence_error
-        print(
-            f"ln Z {verdict.log_evidence:.3f} +- {verdict.log_evidence_error:.3f}, share {share:.3f}",
-            flush=True,
-        )
-    print(f"{right} of 20 converged to within 4 errors of ln Z = 0")
-    return right == 20
-
-
 # A model, the channels that are off, and the model that is left.
 NESTED = [
     ("model_I", "HBH", "ibh_pbh"), ("model_I", "IBH", "hbh_pbh"), ("model_I", "PBH", "ibh_hbh"),
@@ -147,4 +126,4 @@ def off(folder):
 
 
 if __name__ == "__main__":
-    sys.exit(not {"pp": pp, "seeds": seeds, "modes": modes, "off": off}[sys.argv[1]](*sys.argv[2:]))
+    sys.exit(not {"pp": pp, "seeds": seeds, "off": off}[sys.argv[1]](*sys.argv[2:]))

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import popdsl
 
-AVX2 = {
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
-    "OPENBLAS_CORETYPE": "Haswell",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+OLDER = {
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX",
+    "OPENBLAS_CORETYPE": "Sandybridge",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR",
 }
 
 
@@ -26,7 +26,7 @@ def main(model="models/quickstart.pop", data="mock-gwtc4"):
         result, kept = Path(folder, "R.nc"), Path(folder, "kept")
         command = [sys.executable, "-m", "popdsl", "fit", model, "--data", data, "--guard", "variance < 4"]
         kept.touch()
-        for label, environment in ("unbroken", {}), ("resumed", {}), ("resumed with AVX2", AVX2):
+        for label, environment in ("unbroken", {}), ("resumed", {}), ("resumed without AVX2", OLDER):
             # The second name outlives the fit, which removes its checkpoint.
             Path(folder, "R.nc.checkpoint").hardlink_to(kept)
             size, start, used = kept.stat().st_size, time.perf_counter(), processor_seconds()

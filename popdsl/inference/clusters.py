@@ -74,7 +74,7 @@ def _cut(x: NDArray, depth: int) -> Cut | None:
 
 
 def _gains(values: NDArray) -> NDArray:
-    """For each sorted row, and each count below the cut from the fewest on (Kittler and Illingworth 1986)."""
+    """Of two normal distributions over one: for each sorted row, and each count below the cut from the fewest on."""
     total = values.shape[1]
     counts, values = np.arange(1, total + 1), values - values.mean(1, keepdims=True)
 

@@ -1,6 +1,6 @@
 """Finds the posterior by tempered sequential Monte Carlo, then samples it, all without gradients.
 
-A rare regime would be left with too few particles to learn its shape from. So until the last stage its part of
+A rare regime would be left with too few particles to learn its shape from. So until that is learnt, its part of
 the likelihood is multiplied by a favour, as in umbrella sampling.
 """
 

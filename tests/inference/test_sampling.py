@@ -28,9 +28,10 @@ def test_a_gaussian(method, error):
     np.testing.assert_allclose(mean, np.linspace(-1, 1, 6) / 1.09, atol=0.03)
 
 
-def test_two_separated_modes():
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
+def test_two_separated_modes(seed):
     problem = problems.two_modes()
-    outcome = run(problem)
+    outcome = run(problem, seed=seed)
     check_evidence(outcome, problem, 0.03)
     assert np.mean([run.weights @ run.details.shares for run in outcome.runs]) == pytest.approx(
         0.25, abs=0.04
@@ -74,6 +75,14 @@ def test_no_room(soft):
     outcome = run(problems.Known(6, lambda x: -jnp.inf + 0 * x[0], None, soft))
     assert outcome.verdict is None
     assert outcome.obstacle
+
+
+def test_relaxing_replaces_the_draws_that_the_approximation_cuts():
+    problem = problems.Known(3, lambda x: jnp.where(x[0] > 0, 0.0, -jnp.inf), None)
+    swarm = Swarm(problem, random := np.random.default_rng(0), lambda _: None)
+    swarm.relax(random.standard_normal((256, 3)))
+    assert (swarm.x[:, 0] > 0).all()
+    assert len(np.unique(swarm.x, axis=0)) > 240
 
 
 def test_a_frozen_chain_is_noticed():
